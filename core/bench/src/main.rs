@@ -1,0 +1,24 @@
+//! Measures tickgate beside governor, and prints Markdown. Arguments choose sections by name.
+
+mod direct;
+mod keyed;
+mod scaling;
+mod setup;
+mod tables;
+mod timing;
+
+fn main() {
+    let sections: [(&str, fn()); 4] =
+        [("direct", direct::run), ("keyed", keyed::run), ("tables", tables::run), ("scaling", scaling::run)];
+    let chosen: Vec<_> = std::env::args().skip(1).collect();
+    if let Some(unknown) = chosen.iter().find(|&name| !sections.iter().any(|(known, _)| known == name)) {
+        eprintln!("no section {unknown:?}: choose from direct, keyed, tables and scaling");
+        std::process::exit(2);
+    }
+    for (name, run) in sections {
+        if chosen.is_empty() || chosen.iter().any(|chosen| chosen == name) {
+            run();
+            println!();
+        }
+    }
+}

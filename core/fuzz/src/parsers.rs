@@ -1,0 +1,52 @@
+//! Reads each input as policy text and as a snapshot. What opens must work, and round-trip.
+
+#![no_main]
+
+use core::time::Duration;
+
+use tickgate::{Cost, KeyedLimiter, Policy, TableOptions, Timestamp};
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    if let Ok(text) = str::from_utf8(input) {
+        match text.parse::<Policy>() {
+            Ok(policy) => assert_eq!(policy.to_string().parse(), Ok(policy)),
+            Err(error) => {
+                assert!(!error.to_string().contains(char::is_control) && error.offset() <= text.len())
+            }
+        }
+    }
+    open(input);
+    if let Some(sealed) = seal(input) {
+        open(&sealed);
+    }
+});
+
+/// Mends the length and the checksum, or hardly any input would get past them.
+fn seal(input: &[u8]) -> Option<Vec<u8>> {
+    const CRC32: crc::Crc<u32> = crc::Crc::<u32>::new(&crc::CRC_32_ISO_HDLC);
+    let mut bytes = input.split_last_chunk::<4>()?.0.to_vec();
+    bytes.get_mut(6..14)?.copy_from_slice(&(input.len() as u64).to_le_bytes());
+    bytes.extend(CRC32.checksum(&bytes).to_le_bytes());
+    Some(bytes)
+}
+
+fn open(snapshot: &[u8]) {
+    let Ok(policy) = Policy::from_snapshot(snapshot) else { return };
+    let mut limiter = KeyedLimiter::new(&policy, TableOptions::new().max_keys(4).seed(0)).unwrap();
+    if limiter.restore(snapshot).is_err() {
+        return;
+    }
+    let cost = vec![1; policy.units().len()];
+    for _ in 0..2 {
+        // The keys of the fixture that seeds the corpus.
+        for key in ["alice", "42"] {
+            let (cost, now) = (Cost::InOrder(&cost), limiter.time());
+            let peeked = limiter.peek(key, cost, now).unwrap();
+            assert_eq!(limiter.allow(key, cost, now), Ok(peeked.allowed));
+            limiter.charge(key, cost, now).unwrap();
+            limiter.refund(key, cost, now, now).unwrap();
+        }
+        limiter.restore(&limiter.snapshot()).unwrap();
+        limiter.resume(snapshot, Duration::from_secs(1), Timestamp::ZERO).unwrap();
+    }
+}

@@ -1,0 +1,108 @@
+//! The state of both buckets: the moment at which all that was charged has been worked off.
+//!
+//! One unit takes `period / limit` nanoseconds, which is rarely a whole number. So time is counted
+//! here in *grains* of `1 / limit` ns: a unit is exactly `period` grains, and nothing is rounded.
+
+use super::{Mark, read, write};
+use crate::bounds::{MAX_COUNT, MAX_SPAN};
+use crate::rate::Rate;
+use crate::wide::{div_ceil, excess, join, mul, split};
+
+pub const WORDS: usize = 2;
+
+/// How far past a key's time its debt may reach, in nanoseconds.
+const MAX_DEBT: u64 = 2 * MAX_SPAN;
+
+/// When the backlog ends, in grains from the origin.
+#[inline(always)]
+pub fn end(state: &[u64]) -> u128 {
+    join(read(state))
+}
+
+#[inline]
+pub fn set_end(state: &mut [u64], end: u128) {
+    write(state, split(end));
+}
+
+/// The grains still to work off at `time`.
+#[inline]
+pub fn grains(rate: Rate, state: &[u64], time: u64) -> u128 {
+    excess(end(state), mul(time, rate.limit))
+}
+
+#[inline]
+pub fn units(rate: Rate, state: &[u64], time: u64) -> u64 {
+    div_ceil(grains(rate, state, time), rate.period).min(MAX_COUNT)
+}
+
+#[inline]
+pub fn idle_at(rate: Rate, state: &[u64]) -> u64 {
+    div_ceil(end(state), rate.limit)
+}
+
+#[cfg_attr(target_os = "none", inline(never))]
+#[cfg_attr(not(target_os = "none"), inline)]
+pub fn add(rate: Rate, state: &mut [u64], time: u64, cost: u64) {
+    let start = end(state).max(mul(time, rate.limit));
+    set_end(state, (start + mul(cost, rate.period)).min(latest_end(rate, time)));
+}
+
+/// An end in the past is as good as an end now, so a refund never makes quota.
+#[inline]
+pub fn refund(rate: Rate, state: &mut [u64], cost: u64) {
+    set_end(state, end(state).saturating_sub(mul(cost, rate.period)));
+}
+
+pub fn export(rate: Rate, state: &[u64], emit: &mut dyn FnMut(Mark)) {
+    let until = idle_at(rate, state);
+    emit(Mark { until, amount: mul(until, rate.limit).saturating_sub(end(state)) as u64 });
+}
+
+pub fn import(rate: Rate, state: &mut [u64], time: u64, mark: Mark) {
+    let end = mul(mark.until, rate.limit).saturating_sub(u128::from(mark.amount));
+    set_end(state, end.min(latest_end(rate, time)));
+}
+
+#[inline]
+fn latest_end(rate: Rate, time: u64) -> u128 {
+    mul(time, rate.limit) + mul(MAX_DEBT, rate.limit)
+}
+
+/// The steps that the two buckets share.
+macro_rules! backlog_steps {
+    () => {
+        #[inline]
+        fn words(&self) -> usize {
+            backlog::WORDS
+        }
+
+        #[inline]
+        fn used(&self, state: &[u64], time: u64) -> u64 {
+            backlog::units(self.rate, state, time)
+        }
+
+        #[inline]
+        fn idle_at(&self, state: &[u64]) -> u64 {
+            backlog::idle_at(self.rate, state)
+        }
+
+        #[inline]
+        fn add(&self, state: &mut [u64], time: u64, cost: u64) {
+            backlog::add(self.rate, state, time, cost);
+        }
+
+        #[inline]
+        fn refund(&self, state: &mut [u64], _time: u64, cost: u64, _charged_at: u64) {
+            backlog::refund(self.rate, state, cost);
+        }
+
+        fn export(&self, state: &[u64], emit: &mut dyn FnMut(super::Mark)) {
+            backlog::export(self.rate, state, emit);
+        }
+
+        fn import(&self, state: &mut [u64], time: u64, mark: super::Mark) {
+            backlog::import(self.rate, state, time, mark);
+        }
+    };
+}
+pub(super) use backlog_steps;

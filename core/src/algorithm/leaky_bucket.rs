@@ -1,0 +1,69 @@
+//! The leaky bucket: a call goes when the backlog before it has drained.
+
+use super::Steps;
+use super::backlog::{self, backlog_steps};
+use crate::error::{Error, const_try};
+use crate::gate::Gate;
+use crate::rate::Rate;
+use crate::rule::{Rule, Shape};
+use crate::time::NEVER;
+use crate::wide::div_ceil;
+
+/// Spaces calls evenly: each waits until all that was charged before it has drained at the rate.
+///
+/// It admits the rate, plus one call. In a policy, `reserve` is its queue.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LeakyBucket {
+    rate: Rate,
+}
+
+impl LeakyBucket {
+    /// A bucket that drains at `rate`. No call may cost more than its limit.
+    #[inline]
+    pub const fn new(rate: Rate) -> Result<Self, Error> {
+        const_try!(rate.check());
+        Ok(Self { rate })
+    }
+
+    /// A limiter with this algorithm alone.
+    #[inline]
+    pub const fn gate(self) -> Gate<Self> {
+        Gate::from_parts(self, [0; backlog::WORDS])
+    }
+
+    /// This algorithm as a rule of a policy.
+    pub const fn rule(self) -> Rule<'static> {
+        Rule::new(Shape::LeakyBucket(self))
+    }
+}
+
+impl Steps for LeakyBucket {
+    backlog_steps!();
+
+    #[inline]
+    fn rate(&self) -> Rate {
+        self.rate
+    }
+
+    fn to_rule(&self) -> Rule<'_> {
+        self.rule()
+    }
+
+    #[inline]
+    fn admits(&self, state: &[u64], time: u64, cost: u64) -> bool {
+        cost <= self.rate.limit && backlog::grains(self.rate, state, time) == 0
+    }
+
+    #[inline]
+    fn earliest(&self, state: &[u64], time: u64, cost: u64) -> u64 {
+        if cost > self.rate.limit {
+            return NEVER;
+        }
+        time.saturating_add(div_ceil(backlog::grains(self.rate, state, time), self.rate.limit))
+    }
+
+    #[inline]
+    fn remaining(&self, state: &[u64], time: u64) -> u64 {
+        if self.admits(state, time, 0) { self.rate.limit } else { 0 }
+    }
+}

@@ -1,0 +1,118 @@
+//! The six algorithms. Read [`Steps`], then `token_bucket.rs`.
+//!
+//! An algorithm's type holds only its parameters. A key's state is a run of words that the caller
+//! lends, so a million keys share one rule. Zeros, or no words at all, are a new key.
+
+mod backlog;
+mod fixed_window;
+mod leaky_bucket;
+mod ledger;
+mod sliding_counter;
+mod sliding_log;
+mod sliding_window;
+mod token_bucket;
+
+pub(crate) use backlog::WORDS as BUCKET_WORDS;
+pub use fixed_window::FixedWindow;
+pub use leaky_bucket::LeakyBucket;
+pub use sliding_counter::SlidingCounter;
+pub use sliding_log::SlidingLog;
+pub(crate) use sliding_window::MAX_CAPS;
+pub use sliding_window::SlidingWindow;
+pub use token_bucket::TokenBucket;
+
+use crate::rate::Rate;
+use crate::rule::Rule;
+
+/// One of the six algorithms, with its parameters. Other crates cannot implement it.
+#[expect(private_bounds, reason = "the steps trust their arguments, so they stay in the crate")]
+pub trait Meter: Steps {}
+
+impl<A: Steps> Meter for A {}
+
+/// Something that counts against a key until a given time: a state as snapshots store it.
+#[derive(Clone, Copy)]
+pub(crate) struct Mark {
+    pub until: u64,
+    /// A window's count. For a bucket, how long before `until` it is idle, in `limit`ths of a ns.
+    pub amount: u64,
+}
+
+/// What the layers above need from an algorithm.
+///
+/// Times are nanoseconds, and saturate. A state's changes come in time order. Costs are in bounds.
+pub(crate) trait Steps {
+    fn rate(&self) -> Rate;
+
+    /// The length of a state.
+    fn words(&self) -> usize;
+
+    fn to_rule(&self) -> Rule<'_>;
+
+    /// The first time, from `time` on, that admits `cost`; or `NEVER`.
+    fn earliest(&self, state: &[u64], time: u64, cost: u64) -> u64;
+
+    /// What counts at `time`, rounded up.
+    fn used(&self, state: &[u64], time: u64) -> u64;
+
+    /// The time from which nothing counts.
+    fn idle_at(&self, state: &[u64]) -> u64;
+
+    /// Counts `cost` at `time`. Both it and the limit are above 0.
+    fn add(&self, state: &mut [u64], time: u64, cost: u64);
+
+    /// Takes back `cost` that was charged at `charged_at`, which is no later than `time`.
+    fn refund(&self, state: &mut [u64], time: u64, cost: u64, charged_at: u64);
+
+    /// The state's marks, soonest first.
+    fn export(&self, state: &[u64], emit: &mut dyn FnMut(Mark));
+
+    /// Adds a mark that ends no sooner than those before it; the limit is above 0.
+    ///
+    /// On a new timeline a mark may end between two boundaries. It then counts until the later
+    /// one, but never longer than a charge made at `time`.
+    fn import(&self, state: &mut [u64], time: u64, mark: Mark);
+
+    /// Whether `earliest` is `time`.
+    #[inline]
+    fn admits(&self, state: &[u64], time: u64, cost: u64) -> bool {
+        self.used(state, time).saturating_add(cost) <= self.rate().limit
+    }
+
+    /// The largest cost admitted at `time`.
+    #[inline]
+    fn remaining(&self, state: &[u64], time: u64) -> u64 {
+        self.rate().limit.saturating_sub(self.used(state, time))
+    }
+
+    /// Charges `cost`, whatever is left.
+    #[inline]
+    fn charge(&self, state: &mut [u64], time: u64, cost: u64) {
+        if cost > 0 && self.rate().limit > 0 {
+            self.add(state, time, cost);
+        }
+    }
+
+    /// Charges `cost` if it is admitted at `time`.
+    #[inline]
+    fn take(&self, state: &mut [u64], time: u64, cost: u64) -> bool {
+        let admitted = self.admits(state, time, cost);
+        if admitted {
+            self.charge(state, time, cost);
+        }
+        admitted
+    }
+}
+
+/// The first `N` words of a state.
+#[inline]
+pub(crate) fn read<const N: usize>(state: &[u64]) -> [u64; N] {
+    state.first_chunk().copied().unwrap_or([0; N])
+}
+
+#[inline]
+pub(crate) fn write<const N: usize>(state: &mut [u64], words: [u64; N]) {
+    if let Some(first) = state.first_chunk_mut() {
+        *first = words;
+    }
+}

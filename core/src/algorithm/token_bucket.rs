@@ -1,0 +1,105 @@
+//! The token bucket, kept as its backlog: the grains of time until it is full again.
+
+use super::Steps;
+use super::backlog::{self, backlog_steps};
+use crate::bounds::{MAX_AMOUNT, MAX_SPAN};
+use crate::error::{Error, ErrorKind, const_try};
+use crate::gate::Gate;
+use crate::rate::Rate;
+use crate::rule::{Rule, Shape};
+use crate::time::NEVER;
+use crate::wide::{div, div_ceil, excess, join, mul, mul_inline, split};
+
+/// A bucket that starts full, holds `burst` and refills continuously at the rate.
+///
+/// It admits at most `burst + limit * span / period` in any span.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TokenBucket {
+    rate: Rate,
+    /// The backlog of an empty bucket: `burst * period` grains.
+    depth: [u64; 2],
+}
+
+impl TokenBucket {
+    /// A bucket that holds the rate's limit.
+    #[inline]
+    pub const fn new(rate: Rate) -> Result<Self, Error> {
+        const_try!(rate.check());
+        Ok(Self { rate, depth: split(mul(rate.limit, rate.period)) })
+    }
+
+    /// A bucket that holds `burst`.
+    #[inline]
+    pub const fn with_burst(rate: Rate, burst: u64) -> Result<Self, Error> {
+        const_try!(rate.check());
+        if burst == 0 || burst > MAX_AMOUNT || rate.limit == 0 {
+            return Err(Error::number(ErrorKind::Burst, burst));
+        }
+        let depth = mul(burst, rate.period);
+        if depth > mul(MAX_SPAN, rate.limit) {
+            return Err(Error::number(ErrorKind::FillTime, burst));
+        }
+        Ok(Self { rate, depth: split(depth) })
+    }
+
+    /// A limiter with this algorithm alone.
+    #[inline]
+    pub const fn gate(self) -> Gate<Self> {
+        Gate::from_parts(self, [0; backlog::WORDS])
+    }
+
+    /// This algorithm as a rule of a policy.
+    pub const fn rule(self) -> Rule<'static> {
+        Rule::new(Shape::TokenBucket(self))
+    }
+
+    pub(crate) fn burst(&self) -> u64 {
+        div(join(self.depth), self.rate.period)
+    }
+}
+
+impl Steps for TokenBucket {
+    backlog_steps!();
+
+    #[inline]
+    fn rate(&self) -> Rate {
+        self.rate
+    }
+
+    fn to_rule(&self) -> Rule<'_> {
+        self.rule()
+    }
+
+    #[inline]
+    fn admits(&self, state: &[u64], time: u64, cost: u64) -> bool {
+        backlog::grains(self.rate, state, time) + mul(cost, self.rate.period) <= join(self.depth)
+    }
+
+    /// `admits` and `charge` in one, for the path that most calls take: two products, no division.
+    #[inline(always)]
+    fn take(&self, state: &mut [u64], time: u64, cost: u64) -> bool {
+        let now = mul_inline(time, self.rate.limit);
+        let grains = excess(backlog::end(state), now) + mul_inline(cost, self.rate.period);
+        let admitted = grains <= join(self.depth);
+        if admitted {
+            backlog::set_end(state, now + grains);
+        }
+        admitted
+    }
+
+    #[inline]
+    fn earliest(&self, state: &[u64], time: u64, cost: u64) -> u64 {
+        // The longest backlog that leaves room for `cost`.
+        let Some(bearable) = join(self.depth).checked_sub(mul(cost, self.rate.period)) else {
+            return NEVER;
+        };
+        let too_much = excess(backlog::end(state), mul(time, self.rate.limit) + bearable);
+        time.saturating_add(div_ceil(too_much, self.rate.limit))
+    }
+
+    #[inline]
+    fn remaining(&self, state: &[u64], time: u64) -> u64 {
+        let held = excess(join(self.depth), backlog::grains(self.rate, state, time));
+        div(held, self.rate.period)
+    }
+}

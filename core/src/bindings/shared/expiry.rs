@@ -1,0 +1,84 @@
+//! How long a store must keep a key.
+//!
+//! Redis cannot tell when a key is idle, so each call brings a bound. They keep one invariant: a
+//! key outlives its state, and outlives the end of a block or booking by a whole horizon. The
+//! second half covers a `charge`, which counts from that end.
+
+use super::call::{Call, Verb};
+use super::replay::Replay;
+use super::{SharedPolicy, once};
+use crate::policy::closed_until;
+use crate::wide::{div_ceil, mul};
+use crate::{Algorithm, Policy};
+
+const NANOS_PER_MILLI: u64 = 1_000_000;
+
+/// Covers rounding, and Redis reading its clock apart for expiry and for `TIME`.
+const MARGIN_MS: u64 = 1_000;
+
+/// Supplied timestamps say nothing of real time, so their keys stay a day longer.
+const SUPPLIED_MARGIN_MS: u64 = 86_400_000;
+
+/// The longest that an admitted call counts, in nanoseconds.
+pub fn horizon(policy: &Policy) -> u64 {
+    let horizons = policy.rules().filter(|rule| rule.rate().limit > 0).map(|rule| {
+        let (rate, options) = (rule.rate(), rule.options());
+        match (options.burst, options.slices) {
+            (Some(burst), _) => div_ceil(mul(burst, rate.period), rate.limit),
+            (_, Some(slices)) if options.strict => rate.period + div_ceil(rate.period.into(), slices),
+            _ if rule.algorithm() == Algorithm::SlidingCounter => 2 * rate.period,
+            _ => rate.period,
+        }
+    });
+    horizons.fold(0, u64::max)
+}
+
+fn with_margin(nanos: u64, supplied: bool) -> u64 {
+    nanos / NANOS_PER_MILLI + if supplied { SUPPLIED_MARGIN_MS } else { MARGIN_MS }
+}
+
+/// After some calls, a key must live at least `keep_ms`, and then `extra_ms` longer.
+#[derive(Default)]
+pub struct Lifetime {
+    /// 0 if the calls change nothing.
+    pub keep_ms: u64,
+    pub extra_ms: u64,
+}
+
+impl Lifetime {
+    pub fn cover(&mut self, shared: &SharedPolicy, call: &Call) {
+        let span = match call.verb {
+            Verb::Peek | Verb::Look => return,
+            Verb::Reserve | Verb::Block => call.argument + shared.horizon,
+            Verb::Refund | Verb::Reset => once::MEMORY * 1_000,
+            Verb::Charge => {
+                // A bucket's debt adds up. Past 2^64 ns it is beyond any expiry, and saturates.
+                let debts = (shared.policy.rules().zip(shared.policy.placed()))
+                    .filter(|(rule, _)| {
+                        matches!(rule.algorithm(), Algorithm::TokenBucket | Algorithm::LeakyBucket)
+                    })
+                    .map(|(rule, placed)| (rule.rate(), placed.cost(&call.cost.values)))
+                    .filter(|(rate, _)| rate.limit > 0)
+                    .map(|(rate, cost)| div_ceil(mul(cost, rate.period), rate.limit));
+                self.extra_ms =
+                    self.extra_ms.saturating_add(debts.fold(0, u64::max).div_ceil(NANOS_PER_MILLI));
+                shared.horizon
+            }
+        };
+        self.keep_ms = self.keep_ms.max(with_margin(span, call.now.is_some()));
+    }
+}
+
+impl Replay<'_> {
+    /// The Unix time in milliseconds from which the store may drop the key, if no call follows.
+    pub(super) fn expires_at_ms(&self) -> u64 {
+        let (state, time) = (&self.limiter.storage, self.limiter.time);
+        let mut needed = self.shared.policy.idle_at(state).max(time);
+        if closed_until(state) > time {
+            needed = needed.max(closed_until(state).saturating_add(self.shared.horizon));
+        }
+        let from = if self.supplied { self.stamp / 1_000 } else { time / NANOS_PER_MILLI };
+        let remembered = self.lanes.0.iter().map(|mark| (mark.time + once::MEMORY) / 1_000 + MARGIN_MS);
+        remembered.fold(from + with_margin(needed - time, self.supplied), u64::max)
+    }
+}

@@ -1,0 +1,116 @@
+//! One limit across many machines, without the I/O. Read this page, then `replay.rs`.
+//!
+//! The core is deterministic, so a store only has to put calls in order. For each key it holds a
+//! log: a snapshot, then the calls made since. It stamps new calls with its own time, appends them
+//! and replies with the log, which the client replays to get its answers. Now and then a client
+//! *folds* the log: it sends back a snapshot to take the place of the lines that it has replayed.
+//!
+//! Version 1 of the log is ASCII, with numbers in decimal:
+//!
+//! ```text
+//! log    = "tickgate/1 " policy " " generation "\n" [state] {line}
+//! state  = "=" base64 {";" mark} " " stamp "\n"        a snapshot, and the marks that still count
+//! line   = [mark ";"] call {";" call} " " stamp "\n"
+//! call   = verb {amount ","} argument ["@" timestamp]  see call.rs
+//! mark   = "#" lane "," count "," time                 see once.rs
+//! ```
+//!
+//! `policy` is 16 hex digits of a digest. `generation` is random, and tells a key from one of the
+//! same name that has expired. A `stamp` is Unix time in microseconds. The version covers what a
+//! call means as well as how it is spelled, so that all who replay a log agree.
+//!
+//! In Redis the log is followed by 8 hex digits of its SHA-1, and stamps have 16 digits and rise
+//! strictly, so a stamp names a line. See `redis.rs`. A Durable Object folds at every call, so it
+//! holds a `state` and no `line`. See `durable.rs`.
+
+mod call;
+mod durable;
+mod expiry;
+mod name;
+mod once;
+mod redis;
+mod replay;
+mod text;
+
+use alloc::string::String;
+
+pub use call::Call;
+pub use durable::Record;
+pub use redis::{APPEND_SCRIPT, FOLD_SCRIPT, Next, Session};
+pub use replay::Answer;
+
+use crate::{Algorithm, Decision, Key, Limiter, Policy, Timestamp};
+
+/// Every reply carries the log's entries, at 21 bytes each.
+const MAX_LOG_LIMIT: u64 = 1_000;
+
+/// How long a call that was denied for want of a store is told to wait, in nanoseconds.
+const OUTAGE_RETRY: u64 = 1_000_000_000;
+
+/// A policy that cannot be shared, or a stored value that cannot be used.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SharedError {
+    /// A `sliding_log` is too long to send with every call.
+    LogLimit,
+    /// Something else wrote the value.
+    Foreign,
+    /// The value has another version or policy.
+    Version,
+    /// The value has been altered.
+    Damaged,
+}
+
+impl SharedError {
+    /// The cause in words.
+    pub const fn message(self) -> &'static str {
+        match self {
+            Self::LogLimit => {
+                "a shared sliding_log limit must be at most 1,000 (use sliding_window strict for more)"
+            }
+            Self::Foreign => "the stored value was not written by tickgate",
+            Self::Version => "the stored value has another format version or policy",
+            Self::Damaged => "the stored value is damaged",
+        }
+    }
+}
+
+/// A policy, with what every store needs to know of it.
+#[derive(Clone, Debug)]
+pub struct SharedPolicy {
+    policy: Policy,
+    digest: u64,
+    /// How a log starts, up to its generation.
+    header: String,
+    /// The longest that an admitted call counts, in nanoseconds.
+    horizon: u64,
+}
+
+impl SharedPolicy {
+    /// Fails with [`SharedError::LogLimit`].
+    pub fn new(policy: Policy) -> Result<Self, SharedError> {
+        if policy
+            .rules()
+            .any(|rule| rule.algorithm() == Algorithm::SlidingLog && rule.rate().limit > MAX_LOG_LIMIT)
+        {
+            return Err(SharedError::LogLimit);
+        }
+        // An empty snapshot is the policy's frozen spelling, and a long key is a digest.
+        let Key([digest, _]) = Limiter::new(&policy).snapshot().as_slice().into();
+        let mut header = String::from("tickgate/1 ");
+        text::put_hex(&mut header, digest, 16);
+        header.push(' ');
+        Ok(Self { digest, header, horizon: expiry::horizon(&policy), policy })
+    }
+
+    /// The policy.
+    pub fn policy(&self) -> &Policy {
+        &self.policy
+    }
+
+    /// The decision when the store has failed: that of a new key if the user chose to `allow`,
+    /// else that of a closed one. Either way, a cost that can never fit is still told so.
+    pub fn without_store(&self, cost: &super::Amounts, allow: bool, now: Timestamp) -> Decision {
+        let closed_until = [if allow { 0 } else { now.0 + OUTAGE_RETRY }];
+        self.policy.peek(&closed_until, crate::time::Moment::glance(0, now), &cost.values, 0)
+    }
+}

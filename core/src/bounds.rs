@@ -1,0 +1,41 @@
+//! The bounds on every input. Within them, 128 bits hold every product.
+
+use core::time::Duration;
+
+use crate::error::{Error, ErrorKind};
+
+/// The largest limit, burst, cost or cap: the largest integer of an HTTP structured field.
+pub const MAX_AMOUNT: u64 = 999_999_999_999_999;
+
+/// The most rules in a policy.
+pub const MAX_RULES: usize = 8;
+
+/// The longest period, wait or block: 100 years of 365 days, in nanoseconds.
+pub(crate) const MAX_SPAN: u64 = 100 * 365 * 86_400 * 1_000_000_000;
+
+/// Where a count saturates, so that JavaScript still reads it exactly.
+pub(crate) const MAX_COUNT: u64 = 1 << 53;
+
+#[inline]
+pub(crate) const fn check_cost(cost: u64) -> Result<(), Error> {
+    if cost > MAX_AMOUNT {
+        return Err(Error::number(ErrorKind::Cost, cost));
+    }
+    Ok(())
+}
+
+/// `span` in nanoseconds, or an error of `kind` if it is too long.
+#[inline]
+pub(crate) const fn check_span(span: Duration, kind: ErrorKind) -> Result<u64, Error> {
+    let nanos = crate::time::saturating_nanos(span);
+    if nanos > MAX_SPAN {
+        return Err(Error::nanos(kind, nanos));
+    }
+    Ok(nanos)
+}
+
+/// `count + cost`, saturating at [`MAX_COUNT`].
+#[inline]
+pub(crate) fn add_count(count: u64, cost: u64) -> u64 {
+    count.saturating_add(cost).min(MAX_COUNT)
+}

@@ -1,0 +1,118 @@
+//! A client's address as a key, in one spelling.
+
+use core::fmt::{self, Write};
+use core::net::{IpAddr, Ipv6Addr};
+
+use crate::error::{Error, ErrorKind};
+use crate::key::Key;
+
+/// How to make a key from the address of a request.
+///
+/// ```
+/// use tickgate::http::ClientKeys;
+///
+/// let keys = ClientKeys::new();
+/// assert_eq!(keys.key("[::ffff:102:304]:443", None).as_str(), "1.2.3.4");
+/// assert_eq!(keys.key("2001:db8:0:1ff::1", None).as_str(), "2001:db8:0:100::/56");
+///
+/// let behind_one = keys.trusted_proxies(1);
+/// assert_eq!(behind_one.key("10.0.0.1", Some("6.6.6.6, 1.2.3.4")).as_str(), "1.2.3.4");
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct ClientKeys {
+    trusted_proxies: usize,
+    ipv6_prefix: u32,
+}
+
+impl Default for ClientKeys {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl ClientKeys {
+    /// Trusts no proxy, and groups IPv6 by /56, which is what one subscriber usually gets.
+    pub const fn new() -> Self {
+        Self { trusted_proxies: 0, ipv6_prefix: 56 }
+    }
+
+    /// Takes the client from `X-Forwarded-For`, `count` entries from the right: one for each proxy
+    /// of yours that appends to it. Anything further left is the client's own word.
+    pub const fn trusted_proxies(self, count: usize) -> Self {
+        Self { trusted_proxies: count, ..self }
+    }
+
+    /// Groups IPv6 addresses by their first `bits`, at most 128.
+    pub const fn ipv6_prefix(self, bits: u32) -> Result<Self, Error> {
+        if bits > Ipv6Addr::BITS {
+            return Err(Error::number(ErrorKind::Ipv6Prefix, bits as u64));
+        }
+        Ok(Self { ipv6_prefix: bits, ..self })
+    }
+
+    /// The key for a request from `peer`. `forwarded_for` is every `X-Forwarded-For` line, in
+    /// order, joined by commas.
+    ///
+    /// If the trusted entry is missing or is no address, the key is the peer's. A peer that is no
+    /// address, such as a Unix socket, is its own key.
+    pub fn key<'a>(&self, peer: &'a str, forwarded_for: Option<&str>) -> ClientKey<'a> {
+        let forwarded = || parse(forwarded_for?.rsplit(',').nth(self.trusted_proxies.checked_sub(1)?)?);
+        let Some(address) = forwarded().or_else(|| parse(peer)) else {
+            return ClientKey(Text::Other(peer));
+        };
+        let mut text = heapless::String::new();
+        // Cannot fail: the longest address and prefix have 43 characters.
+        let _ = match address.to_canonical() {
+            IpAddr::V4(address) => write!(text, "{address}"),
+            IpAddr::V6(address) => {
+                let mask = !u128::MAX.checked_shr(self.ipv6_prefix).unwrap_or(0);
+                write!(text, "{}/{}", Ipv6Addr::from_bits(address.to_bits() & mask), self.ipv6_prefix)
+            }
+        };
+        ClientKey(Text::Address(text))
+    }
+}
+
+/// An address, less any port, brackets and zone.
+fn parse(text: &str) -> Option<IpAddr> {
+    let text = text.trim_ascii();
+    let host = match (text.strip_prefix('['), text.split_once(':')) {
+        (Some(bracketed), _) => bracketed.split_once(']')?.0,
+        (None, Some((host, port))) if !port.contains(':') => host,
+        (None, _) => text,
+    };
+    host.split('%').next()?.parse().ok()
+}
+
+/// A client's address in its one spelling. A reference to it converts to a [`Key`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ClientKey<'a>(Text<'a>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Text<'a> {
+    Address(heapless::String<43>),
+    Other(&'a str),
+}
+
+impl ClientKey<'_> {
+    /// The key as text.
+    pub fn as_str(&self) -> &str {
+        match &self.0 {
+            Text::Address(text) => text,
+            Text::Other(text) => text,
+        }
+    }
+}
+
+impl fmt::Display for ClientKey<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
+impl From<&ClientKey<'_>> for Key {
+    fn from(client: &ClientKey<'_>) -> Self {
+        client.as_str().into()
+    }
+}

@@ -1,0 +1,168 @@
+//! Decisions as response headers. Times are whole seconds, rounded up.
+
+use core::fmt::{self, Write};
+
+use crate::decision::{Decision, RuleDecision};
+use crate::error::{Error, ErrorKind};
+use crate::policy::Policy;
+use crate::rule::Rule;
+use crate::time::NANOS_PER_SECOND;
+
+/// Which headers describe a limit. A denial that a wait would mend gets `Retry-After` in each.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum HeaderStyle {
+    /// `RateLimit-Policy` and `RateLimit`, with one item for each rule, as in draft 10 of
+    /// draft-ietf-httpapi-ratelimit-headers.
+    #[default]
+    Draft10,
+    /// `X-RateLimit-Limit`, `-Remaining` and `-Reset`, for the rule that binds. The reset is in
+    /// Unix seconds, if the limiter's timestamps are Unix time.
+    XRateLimit,
+    /// `Retry-After` alone.
+    RetryAfterOnly,
+}
+
+/// One limiter's decision on a request, under the name that clients see.
+#[derive(Clone, Copy, Debug)]
+pub struct Report<'a> {
+    name: &'a str,
+    policy: &'a Policy,
+    decision: &'a Decision,
+}
+
+impl<'a> Report<'a> {
+    /// Fails unless `name` is printable ASCII. Several rules appear as `name-1`, `name-2` and so on.
+    pub fn new(name: &'a str, policy: &'a Policy, decision: &'a Decision) -> Result<Self, Error> {
+        if !name.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+            return Err(Error::text(ErrorKind::HeaderName, name.as_bytes()));
+        }
+        Ok(Self { name, policy, decision })
+    }
+
+    fn rules(&self) -> impl Iterator<Item = (usize, (Rule<'a>, &'a RuleDecision))> {
+        self.policy.rules().zip(self.decision.rules()).enumerate()
+    }
+
+    /// The wait for more quota. Where a rule stands in a denial's way, it is `Retry-After`.
+    fn reset_after(&self, index: usize, rule: &RuleDecision) -> u64 {
+        let in_the_way = !self.decision.allowed && (index == self.decision.rule || rule.remaining == 0);
+        self.decision.retry_after_ns.filter(|_| in_the_way).unwrap_or(rule.reset_after_ns)
+    }
+
+    /// Greater for a longer denial, and then for less remaining.
+    fn severity(&self) -> (u64, u64) {
+        (self.decision.retry_after_ns.unwrap_or(u64::MAX), u64::MAX - self.decision.remaining)
+    }
+
+    fn write_name(&self, f: &mut fmt::Formatter<'_>, index: usize) -> fmt::Result {
+        f.write_char('"')?;
+        for character in self.name.chars() {
+            if matches!(character, '"' | '\\') {
+                f.write_char('\\')?;
+            }
+            f.write_char(character)?;
+        }
+        if self.policy.rules().len() > 1 {
+            write!(f, "-{}", index as u64 + 1)?;
+        }
+        f.write_char('"')
+    }
+}
+
+/// A response header. It displays as its value.
+#[derive(Clone, Copy, Debug)]
+pub struct Header<'a> {
+    name: &'static str,
+    value: Value<'a>,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Value<'a> {
+    Number(u64),
+    Policies(&'a [Report<'a>]),
+    Limits(&'a [Report<'a>]),
+}
+
+impl Header<'_> {
+    /// The header's name.
+    pub const fn name(&self) -> &'static str {
+        self.name
+    }
+}
+
+impl fmt::Display for Header<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let reports = match self.value {
+            Value::Number(number) => return write!(f, "{number}"),
+            Value::Policies(reports) | Value::Limits(reports) => reports,
+        };
+        let mut separator = "";
+        for report in reports {
+            for (index, (rule, figures)) in report.rules() {
+                f.write_str(core::mem::replace(&mut separator, ", "))?;
+                report.write_name(f, index)?;
+                if let Value::Limits(_) = self.value {
+                    write!(f, ";r={};t={}", figures.remaining, seconds(report.reset_after(index, figures)))?;
+                    continue;
+                }
+                write!(f, ";q={}", rule.rate().limit)?;
+                match rule.unit() {
+                    "requests" => {}
+                    "bytes" => f.write_str(";qu=\"content-bytes\"")?,
+                    unit => write!(f, ";qu=\"{unit}\"")?,
+                }
+                write!(f, ";w={}", seconds(rule.rate().period))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn seconds(nanos: u64) -> u64 {
+    nanos.div_ceil(NANOS_PER_SECOND)
+}
+
+/// The headers for a request on which each of `reports` was made. Keys never appear in them.
+///
+/// ```
+/// use tickgate::http::{HeaderStyle, Report, headers};
+/// use tickgate::{Limiter, Timestamp};
+///
+/// let mut limiter = Limiter::<[u64; 3]>::fixed("100/minute fixed_window".parse()?)?;
+/// let decision = limiter.check(1, Timestamp::ZERO)?;
+/// let reports = [Report::new("api", limiter.policy(), &decision)?];
+/// let lines: Vec<_> = headers(HeaderStyle::Draft10, &reports)
+///     .map(|header| format!("{}: {header}", header.name()))
+///     .collect();
+/// assert_eq!(lines, [r#"RateLimit-Policy: "api";q=100;w=60"#, r#"RateLimit: "api";r=99;t=60"#]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub fn headers<'a>(style: HeaderStyle, reports: &'a [Report<'a>]) -> impl Iterator<Item = Header<'a>> {
+    let header = |name, value| Some(Header { name, value });
+    let mut all = [None; 4];
+    if let Some(worst) = reports.iter().rev().max_by_key(|report| report.severity()) {
+        let decision = worst.decision;
+        let wait = decision.retry_after_ns.filter(|_| !decision.allowed);
+        let retry = wait.and_then(|wait| header("Retry-After", Value::Number(seconds(wait))));
+        all = match (style, worst.rules().nth(decision.rule)) {
+            (HeaderStyle::Draft10, _) => [
+                header("RateLimit-Policy", Value::Policies(reports)),
+                header("RateLimit", Value::Limits(reports)),
+                retry,
+                None,
+            ],
+            (HeaderStyle::XRateLimit, Some((index, (rule, figures)))) => {
+                let reset = decision.now.saturating_add(worst.reset_after(index, figures));
+                [
+                    header("X-RateLimit-Limit", Value::Number(rule.rate().limit)),
+                    header("X-RateLimit-Remaining", Value::Number(figures.remaining)),
+                    header("X-RateLimit-Reset", Value::Number(seconds(reset))),
+                    retry,
+                ]
+            }
+            _ => [retry, None, None, None],
+        };
+    }
+    all.into_iter().flatten()
+}

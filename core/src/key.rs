@@ -1,0 +1,123 @@
+//! Keys of any length, in 16 bytes.
+
+use core::fmt::Write;
+
+use siphasher::sip128::SipHasher24;
+
+const TAG_SHIFT: u32 = 56;
+/// Tags 0 to 15 are the length of a key that is held whole.
+const INTEGER: u64 = 0x10 << TAG_SHIFT;
+const DIGEST: u64 = 0x20 << TAG_SHIFT;
+
+/// Who is being limited. Calls take anything that converts: text, bytes or an integer.
+///
+/// Text is its UTF-8 and an integer its decimal text, so `1`, `"1"` and `b"1"` are one key. Up to
+/// 15 bytes, and any `u64`, are held exactly; a longer key is held as a 120-bit SipHash digest.
+/// The default is the empty key.
+// Snapshots store these words, so the encoding is fixed. The top bit is always clear.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Key(pub(crate) [u64; 2]);
+
+impl From<&[u8]> for Key {
+    #[cfg_attr(not(target_os = "none"), inline(always))]
+    fn from(bytes: &[u8]) -> Self {
+        let len = bytes.len();
+        // Overlapping loads from both ends: a copy into a buffer would stall the read that follows.
+        let (low, high) = if let (Some(&head), Some(&tail)) = (bytes.first_chunk(), bytes.last_chunk()) {
+            if len > 15 {
+                return Self::long(bytes);
+            }
+            (u64::from_le_bytes(head), u64::from_le_bytes(tail) >> 8 >> (8 * (15 - len)))
+        } else if let (Some(&head), Some(&tail)) = (bytes.first_chunk(), bytes.last_chunk()) {
+            let tail = u64::from(u32::from_le_bytes(tail)) << (8 * (len - 4));
+            (u64::from(u32::from_le_bytes(head)) | tail, 0)
+        } else {
+            (bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)), 0)
+        };
+        // Digits and the zeros of padding have none of these bits set, and digits have both others.
+        const NOT_DIGIT: u64 = 0xC0C0_C0C0_C0C0_C0C0;
+        const DIGIT: u64 = 0x1010_1010_1010_1010;
+        let may_be_number = low & NOT_DIGIT == 0 && (low ^ low >> 1) & DIGIT == 0;
+        match may_be_number.then(|| decimal(bytes)) {
+            Some(Some(number)) => number.into(),
+            _ => Self([low, high | (len as u64) << TAG_SHIFT]),
+        }
+    }
+}
+
+impl Key {
+    fn long(bytes: &[u8]) -> Self {
+        if let Some(number) = decimal(bytes) {
+            return number.into();
+        }
+        // Unseeded, so that a snapshot means the same everywhere. The table's own hash is seeded.
+        let digest = SipHasher24::new().hash(bytes);
+        Self([digest.h1, digest.h2 >> 8 | DIGEST])
+    }
+}
+
+/// The number whose decimal text is exactly `bytes`.
+fn decimal(bytes: &[u8]) -> Option<u64> {
+    if let [] | [b'0', _, ..] = bytes {
+        return None;
+    }
+    bytes.iter().try_fold(0u64, |number, &byte| {
+        number.checked_mul(10)?.checked_add(u64::from(char::from(byte).to_digit(10)?))
+    })
+}
+
+impl<const N: usize> From<&[u8; N]> for Key {
+    #[inline]
+    fn from(bytes: &[u8; N]) -> Self {
+        bytes.as_slice().into()
+    }
+}
+
+impl From<&str> for Key {
+    #[inline]
+    fn from(text: &str) -> Self {
+        text.as_bytes().into()
+    }
+}
+
+#[cfg(feature = "alloc")]
+impl From<&alloc::string::String> for Key {
+    #[inline]
+    fn from(text: &alloc::string::String) -> Self {
+        text.as_bytes().into()
+    }
+}
+
+impl From<u64> for Key {
+    #[inline]
+    fn from(number: u64) -> Self {
+        Self([number, INTEGER])
+    }
+}
+
+impl From<i64> for Key {
+    #[inline]
+    fn from(number: i64) -> Self {
+        u64::try_from(number).map_or_else(
+            |_| {
+                let mut text = heapless::String::<20>::new();
+                // Cannot fail: the longest i64 has 20 characters.
+                let _ = write!(text, "{number}");
+                text.as_str().into()
+            },
+            Self::from,
+        )
+    }
+}
+
+macro_rules! key_from_narrow {
+    ($($narrow:ty as $wide:ty),*) => {$(
+        impl From<$narrow> for Key {
+            #[inline]
+            fn from(number: $narrow) -> Self {
+                (number as $wide).into()
+            }
+        }
+    )*};
+}
+key_from_narrow!(u8 as u64, u16 as u64, u32 as u64, usize as u64, i32 as i64);

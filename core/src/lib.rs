@@ -1,0 +1,119 @@
+//! An exact rate limiter that takes timestamps from its caller, and needs no `std` or allocator.
+//!
+//! All arithmetic is in integers, and no rate is rounded. A denied call is never charged, and is
+//! told to the nanosecond when it will be admitted.
+//!
+//! # Which type
+//!
+//! | You need | One key | Many keys |
+//! |---|---|---|
+//! | One algorithm, in the least flash and RAM | [`Gate`] | |
+//! | A [`Policy`] of several rules, with bookings and blocks | [`Limiter`] | [`KeyedLimiter`] |
+//! | The same across threads, on a clock (feature `std`) | `SyncLimiter` | `SyncKeyedLimiter` |
+//!
+//! With the feature `alloc`, `Limiter::new` and `KeyedLimiter::new` find their own memory.
+//!
+//! # A tour
+//!
+//! State a policy, and ask before each piece of work:
+//!
+//! ```
+//! use core::time::Duration;
+//! use tickgate::{Limiter, Reason, Timestamp};
+//!
+//! let mut limiter = Limiter::<[u64; 5]>::fixed("2/second; 100/hour fixed_window".parse()?)?;
+//! let now = Timestamp::ZERO;
+//! assert!(limiter.allow(2, now)?);
+//!
+//! // `check` also says why, and for how long.
+//! let denied = limiter.check(1, now)?;
+//! assert_eq!(denied.reason, Some(Reason::Limit));
+//! assert_eq!(denied.retry_after(), Some(Duration::from_millis(500)));
+//!
+//! // "Later" and "never" are different answers.
+//! assert_eq!(limiter.check(3, now)?.retry_after(), None);
+//!
+//! // `reserve` books the next turn, if it is near enough.
+//! let booked = limiter.reserve(1, Duration::from_secs(1), now)?;
+//! assert_eq!(booked.delay(), Duration::from_millis(500));
+//!
+//! // A snapshot carries the state across a restart, even if the clock starts again.
+//! let mut saved = [0; 256];
+//! let len = limiter.snapshot_into(&mut saved)?;
+//! limiter.resume(&saved[..len], Duration::from_secs(60), Timestamp::ZERO)?;
+//! assert_eq!(limiter.status(Timestamp::ZERO).rules()[1].used, 3);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! An `Err` always means a bad argument or a full table, never a denial. No function panics.
+
+#![no_std]
+#![forbid(unsafe_code)]
+#![warn(missing_docs)]
+// Firmware must link no panic code.
+#![cfg_attr(not(test), warn(clippy::indexing_slicing, clippy::unwrap_used, clippy::expect_used))]
+
+#[cfg(feature = "alloc")]
+extern crate alloc;
+#[cfg(feature = "std")]
+extern crate std;
+
+// Time, rates, errors and answers.
+mod bounds;
+mod decision;
+mod error;
+mod excerpt;
+mod rate;
+mod status;
+mod ticks;
+mod time;
+mod unit;
+mod wide;
+
+// The algorithms, and each one alone.
+mod algorithm;
+mod gate;
+
+// Policies, for one key and for many.
+mod key;
+mod limiter;
+mod policy;
+mod rule;
+mod table;
+
+// What is built on them.
+#[cfg(feature = "bindings")]
+#[doc(hidden)]
+pub mod bindings;
+pub mod http;
+mod snapshot;
+#[cfg(feature = "std")]
+mod sync;
+
+pub use algorithm::{
+    FixedWindow, LeakyBucket, Meter, SlidingCounter, SlidingLog, SlidingWindow, TokenBucket,
+};
+pub use bounds::{MAX_AMOUNT, MAX_RULES};
+pub use decision::{Decision, Reason, RuleDecision};
+pub use error::{Error, ErrorKind};
+pub use gate::Gate;
+pub use key::Key;
+pub use limiter::Limiter;
+pub use policy::{Cost, ParseError, Policy};
+pub use rate::Rate;
+pub use rule::{Algorithm, Rule};
+pub use snapshot::{SnapshotError, SnapshotErrorKind};
+pub use status::{RuleStatus, Status};
+#[cfg(feature = "std")]
+pub use sync::{Clock, SyncKeyedLimiter, SyncLimiter, SystemClock};
+pub use table::{Fixed, KeyedLimiter, Memory, OnFull, Stats};
+#[cfg(feature = "alloc")]
+pub use table::{Growing, TableOptions};
+pub use ticks::TickClock;
+pub use time::Timestamp;
+
+/// Runs the Rust in the manual.
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+#[doc = include_str!("../../docs/rust.md")]
+mod manual {}

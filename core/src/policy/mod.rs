@@ -1,0 +1,173 @@
+//! Several rules, all or nothing. This file holds them; `decide.rs` applies them to a key.
+
+mod cost;
+mod decide;
+mod lexer;
+mod parse;
+mod print;
+mod slot;
+
+pub use cost::Cost;
+pub(crate) use cost::Unnamed;
+pub(crate) use decide::closed_until;
+pub use parse::ParseError;
+use slot::{Placed, Slot};
+
+use crate::algorithm::{BUCKET_WORDS, FixedWindow, MAX_CAPS, SlidingCounter};
+use crate::bounds::MAX_RULES;
+use crate::error::{Error, ErrorKind, const_try};
+use crate::rule::{Rule, Shape};
+use crate::unit::Unit;
+
+/// One rule may have a full set of caps, and each of the others one.
+const CAP_POOL: usize = MAX_CAPS + MAX_RULES - 1;
+
+/// One to eight rules. A call is admitted only if every rule admits it, and then all are charged.
+///
+/// Parse one from text, or build it from rules in a `const`:
+///
+/// ```
+/// use tickgate::{FixedWindow, Policy, Rate, TokenBucket, const_ok};
+///
+/// const POLICY: Policy = const_ok!(Policy::new(&[
+///     const_ok!(TokenBucket::new(Rate::per_second(10))).rule(),
+///     const_ok!(FixedWindow::aligned(Rate::per_day(1000))).rule(),
+/// ]));
+/// assert_eq!(POLICY, "10/second; 1,000/day fixed_window aligned".parse()?);
+/// # Ok::<(), tickgate::ParseError>(())
+/// ```
+#[derive(Clone, PartialEq, Eq)]
+#[repr(C)] // What every call reads comes first, in as few cache lines as can be.
+pub struct Policy {
+    rule_count: u8,
+    unit_count: u8,
+    cap_count: u8,
+    has_cap_cycle: bool,
+    state_words: u32,
+    slots: [Slot; MAX_RULES],
+    units: [Unit; MAX_RULES],
+    caps: [u64; CAP_POOL],
+}
+
+impl Policy {
+    /// A key's state starts with the time until which it is closed.
+    const EMPTY: Self = Self {
+        rule_count: 0,
+        unit_count: 0,
+        cap_count: 0,
+        has_cap_cycle: false,
+        state_words: 1,
+        slots: [Slot::UNUSED; MAX_RULES],
+        units: [Unit::REQUESTS; MAX_RULES],
+        caps: [0; CAP_POOL],
+    };
+
+    /// A policy of these rules.
+    pub const fn new(mut rules: &[Rule<'_>]) -> Result<Self, Error> {
+        if rules.is_empty() || rules.len() > MAX_RULES {
+            return Err(Error::number(ErrorKind::RuleCount, rules.len() as u64));
+        }
+        let mut policy = Self::EMPTY;
+        while let [rule, rest @ ..] = rules {
+            const_try!(policy.push(rule));
+            rules = rest;
+        }
+        Ok(policy)
+    }
+
+    /// The rules, in order.
+    pub fn rules(&self) -> impl ExactSizeIterator<Item = Rule<'_>> {
+        self.placed().map(|placed| placed.to_rule())
+    }
+
+    /// The units that the rules count, each once, in order of first use.
+    pub fn units(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.unit_list().iter().map(Unit::as_str)
+    }
+
+    /// The words of storage that a [`Limiter`](crate::Limiter) needs.
+    ///
+    /// That is 1, plus for each rule: 2 for a bucket or a fixed window, 3 for a sliding counter,
+    /// and the `state_words` of a sliding window or log.
+    #[inline]
+    pub const fn state_words(&self) -> usize {
+        self.state_words as usize
+    }
+
+    /// The policy whose rules `next` adds, one a call, until it returns false.
+    pub(crate) fn collect<E>(mut next: impl FnMut(&mut Self) -> Result<bool, E>) -> Result<Self, E> {
+        let mut policy = Self::EMPTY;
+        while next(&mut policy)? {}
+        Ok(policy)
+    }
+
+    pub(crate) const fn push(&mut self, rule: &Rule<'_>) -> Result<(), Error> {
+        let (shape, words, caps): (_, _, &[u64]) = match rule.shape {
+            Shape::TokenBucket(bucket) => (Shape::TokenBucket(bucket), BUCKET_WORDS, &[]),
+            Shape::LeakyBucket(bucket) => (Shape::LeakyBucket(bucket), BUCKET_WORDS, &[]),
+            Shape::FixedWindow(window) => (Shape::FixedWindow(window), FixedWindow::WORDS, &[]),
+            Shape::SlidingCounter(counter) => (Shape::SlidingCounter(counter), SlidingCounter::WORDS, &[]),
+            Shape::SlidingLog(log) => (Shape::SlidingLog(log), log.state_words(), &[]),
+            Shape::SlidingWindow(window) => {
+                (Shape::SlidingWindow(window.with_checked_caps(&[])), window.state_words(), window.caps)
+            }
+        };
+        if caps.len() > 1 && core::mem::replace(&mut self.has_cap_cycle, true) {
+            return Err(Error::plain(ErrorKind::SeveralCapCycles));
+        }
+        let slot = Slot {
+            shape,
+            start: self.state_words,
+            end: self.state_words + words as u32,
+            unit: self.intern(rule.unit),
+            first_cap: self.cap_count,
+            cap_count: caps.len() as u8,
+        };
+        if !append(&mut self.slots, &mut self.rule_count, slot) {
+            return Err(Error::number(ErrorKind::RuleCount, MAX_RULES as u64 + 1));
+        }
+        self.state_words = slot.end;
+        let mut caps = caps;
+        while let [cap, rest @ ..] = caps {
+            append(&mut self.caps, &mut self.cap_count, *cap);
+            caps = rest;
+        }
+        Ok(())
+    }
+
+    /// The index of `unit`, which is added if it is new.
+    const fn intern(&mut self, unit: Unit) -> u8 {
+        let (mut index, mut known) = (0, self.unit_list());
+        while let [first, rest @ ..] = known {
+            if first.equals(&unit) {
+                return index;
+            }
+            (index, known) = (index + 1, rest);
+        }
+        append(&mut self.units, &mut self.unit_count, unit);
+        index
+    }
+
+    const fn unit_list(&self) -> &[Unit] {
+        match self.units.split_at_checked(self.unit_count as usize) {
+            Some((used, _)) => used,
+            None => &[],
+        }
+    }
+
+    #[inline]
+    pub(crate) fn placed(&self) -> impl ExactSizeIterator<Item = Placed<'_>> {
+        let slots = self.slots.get(..usize::from(self.rule_count)).unwrap_or_default();
+        slots.iter().map(|slot| Placed { policy: self, slot })
+    }
+}
+
+/// Puts `item` after the first `len` of `items`, if there is room.
+const fn append<T: Copy>(items: &mut [T], len: &mut u8, item: T) -> bool {
+    let Some((_, [free, ..])) = items.split_at_mut_checked(*len as usize) else {
+        return false;
+    };
+    *free = item;
+    *len += 1;
+    true
+}

@@ -1,0 +1,167 @@
+//! A rule in its place: its part of a key's state, and the call to its algorithm.
+
+use super::Policy;
+use crate::algorithm::{LeakyBucket, Mark, Steps};
+use crate::const_ok;
+use crate::error::Error;
+use crate::rate::Rate;
+use crate::rule::{Rule, Shape};
+use crate::unit::Unit;
+
+/// A rule as a policy stores it. Units and caps are pooled, to keep a policy small.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Slot {
+    pub shape: Shape<'static>,
+    pub start: u32,
+    pub end: u32,
+    pub unit: u8,
+    pub first_cap: u8,
+    pub cap_count: u8,
+}
+
+impl Slot {
+    pub const UNUSED: Self = Self {
+        shape: Shape::LeakyBucket(const_ok!(LeakyBucket::new(Rate::per_nanos(0, 1)))),
+        start: 0,
+        end: 0,
+        unit: 0,
+        first_cap: 0,
+        cap_count: 0,
+    };
+}
+
+/// A rule of a policy. Its methods are the algorithm's steps, taking a key's whole state.
+#[derive(Clone, Copy)]
+pub(crate) struct Placed<'p> {
+    pub(super) policy: &'p Policy,
+    pub(super) slot: &'p Slot,
+}
+
+/// Evaluates `$step` with `$meter` as the rule's algorithm.
+macro_rules! dispatch {
+    ($placed:expr, |$meter:ident| $step:expr) => {
+        match &$placed.slot.shape {
+            Shape::TokenBucket($meter) => $step,
+            Shape::LeakyBucket($meter) => $step,
+            Shape::FixedWindow($meter) => $step,
+            Shape::SlidingLog($meter) => $step,
+            Shape::SlidingCounter($meter) => $step,
+            Shape::SlidingWindow(window) => {
+                let $meter = window.with_checked_caps($placed.caps());
+                $step
+            }
+        }
+    };
+}
+
+impl<'p> Placed<'p> {
+    pub fn to_rule(self) -> Rule<'p> {
+        let shape = match self.slot.shape {
+            Shape::SlidingWindow(window) => Shape::SlidingWindow(window.with_checked_caps(self.caps())),
+            shape => shape,
+        };
+        let unit = self.policy.units.get(usize::from(self.slot.unit));
+        Rule { shape, unit: unit.copied().unwrap_or(Unit::REQUESTS) }
+    }
+
+    /// Whether the rule can deny later what it admits now.
+    #[inline]
+    pub fn has_cap_cycle(self) -> bool {
+        self.slot.cap_count > 1
+    }
+
+    /// The part of a call's cost that this rule counts.
+    #[inline]
+    pub fn cost(self, amounts: &[u64]) -> u64 {
+        amounts.get(usize::from(self.slot.unit)).copied().unwrap_or(0)
+    }
+
+    pub fn rate(self) -> Rate {
+        dispatch!(self, |meter| meter.rate())
+    }
+
+    pub fn admits(self, key: &[u64], time: u64, cost: u64) -> bool {
+        dispatch!(self, |meter| meter.admits(self.part(key), time, cost))
+    }
+
+    #[inline(never)]
+    pub fn take(self, key: &mut [u64], time: u64, cost: u64) -> bool {
+        dispatch!(self, |meter| meter.take(self.part_mut(key), time, cost))
+    }
+
+    pub fn earliest(self, key: &[u64], time: u64, cost: u64) -> u64 {
+        dispatch!(self, |meter| meter.earliest(self.part(key), time, cost))
+    }
+
+    /// `earliest` from `time`, and a charge then if that is no later than `latest`.
+    #[inline(never)]
+    pub fn book(self, key: &mut [u64], time: u64, cost: u64, latest: u64) -> u64 {
+        let state = self.part_mut(key);
+        dispatch!(self, |meter| {
+            let at = meter.earliest(state, time, cost);
+            if at <= latest {
+                meter.charge(state, at, cost);
+            }
+            at
+        })
+    }
+
+    /// `remaining` and `idle_at`, which every decision reports.
+    #[cfg_attr(not(target_os = "none"), inline(always))]
+    pub fn outlook(self, key: &[u64], time: u64) -> (u64, u64) {
+        let state = self.part(key);
+        dispatch!(self, |meter| (meter.remaining(state, time), meter.idle_at(state)))
+    }
+
+    pub fn remaining(self, key: &[u64], time: u64) -> u64 {
+        dispatch!(self, |meter| meter.remaining(self.part(key), time))
+    }
+
+    pub fn used(self, key: &[u64], time: u64) -> u64 {
+        dispatch!(self, |meter| meter.used(self.part(key), time))
+    }
+
+    pub fn idle_at(self, key: &[u64]) -> u64 {
+        dispatch!(self, |meter| meter.idle_at(self.part(key)))
+    }
+
+    pub fn charge(self, key: &mut [u64], time: u64, cost: u64) {
+        dispatch!(self, |meter| meter.charge(self.part_mut(key), time, cost));
+    }
+
+    pub fn refund(self, key: &mut [u64], time: u64, cost: u64, charged_at: u64) {
+        dispatch!(self, |meter| meter.refund(self.part_mut(key), time, cost, charged_at));
+    }
+
+    pub fn export(self, key: &[u64], emit: &mut dyn FnMut(Mark)) {
+        dispatch!(self, |meter| meter.export(self.part(key), emit));
+    }
+
+    pub fn import(self, key: &mut [u64], time: u64, mark: Mark) {
+        dispatch!(self, |meter| meter.import(self.part_mut(key), time, mark));
+    }
+
+    /// Writes nothing unless the rule is a sliding window.
+    pub fn slice_counts(self, key: &[u64], time: u64, out: &mut [u64]) -> Result<usize, Error> {
+        match &self.slot.shape {
+            Shape::SlidingWindow(window) => window.slice_counts(self.part(key), time, out),
+            _ => Ok(0),
+        }
+    }
+
+    #[inline]
+    fn caps(self) -> &'p [u64] {
+        let first = usize::from(self.slot.first_cap);
+        self.policy.caps.get(first..first + usize::from(self.slot.cap_count)).unwrap_or_default()
+    }
+
+    #[inline]
+    fn part(self, key: &[u64]) -> &[u64] {
+        key.get(self.slot.start as usize..self.slot.end as usize).unwrap_or_default()
+    }
+
+    #[inline]
+    fn part_mut(self, key: &mut [u64]) -> &mut [u64] {
+        key.get_mut(self.slot.start as usize..self.slot.end as usize).unwrap_or_default()
+    }
+}

@@ -1,0 +1,166 @@
+//! A rule: any one algorithm with its parameters, and the unit that it counts.
+
+use crate::algorithm::{
+    FixedWindow, LeakyBucket, SlidingCounter, SlidingLog, SlidingWindow, Steps, TokenBucket,
+};
+use crate::error::{Error, const_try};
+use crate::rate::Rate;
+use crate::unit::Unit;
+
+const DEFAULT_SLICES: u64 = 10;
+
+/// The name of an algorithm.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Algorithm {
+    // Snapshots store these numbers.
+    /// See [`TokenBucket`].
+    #[default]
+    TokenBucket = 0,
+    /// See [`LeakyBucket`].
+    LeakyBucket = 1,
+    /// See [`FixedWindow`].
+    FixedWindow = 2,
+    /// See [`SlidingWindow`].
+    SlidingWindow = 3,
+    /// See [`SlidingLog`].
+    SlidingLog = 4,
+    /// See [`SlidingCounter`].
+    SlidingCounter = 5,
+}
+
+impl Algorithm {
+    /// Every algorithm.
+    pub const ALL: &[Self] = &[
+        Self::TokenBucket,
+        Self::LeakyBucket,
+        Self::FixedWindow,
+        Self::SlidingWindow,
+        Self::SlidingLog,
+        Self::SlidingCounter,
+    ];
+
+    /// The name in policy text, such as `token_bucket`.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::TokenBucket => "token_bucket",
+            Self::LeakyBucket => "leaky_bucket",
+            Self::FixedWindow => "fixed_window",
+            Self::SlidingWindow => "sliding_window",
+            Self::SlidingLog => "sliding_log",
+            Self::SlidingCounter => "sliding_counter",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Shape<'caps> {
+    TokenBucket(TokenBucket),
+    LeakyBucket(LeakyBucket),
+    FixedWindow(FixedWindow),
+    SlidingWindow(SlidingWindow<'caps>),
+    SlidingLog(SlidingLog),
+    SlidingCounter(SlidingCounter),
+}
+
+/// A rule's options as text and snapshots spell them. Each belongs to one algorithm.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Options<'caps> {
+    pub burst: Option<u64>,
+    pub aligned: bool,
+    pub slices: Option<u64>,
+    pub strict: bool,
+    pub caps: &'caps [u64],
+}
+
+/// One limit of a [`Policy`](crate::Policy). Each algorithm's `rule` method makes one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rule<'caps> {
+    pub(crate) shape: Shape<'caps>,
+    pub(crate) unit: Unit,
+}
+
+impl<'caps> Rule<'caps> {
+    /// Counts `unit`, such as `"tokens"`, in place of requests.
+    pub const fn with_unit(self, unit: &str) -> Result<Self, Error> {
+        Ok(Self { unit: const_try!(Unit::new(unit.as_bytes())), ..self })
+    }
+
+    /// What the rule counts.
+    pub fn unit(&self) -> &str {
+        self.unit.as_str()
+    }
+
+    /// The rule's algorithm.
+    pub const fn algorithm(&self) -> Algorithm {
+        match self.shape {
+            Shape::TokenBucket(_) => Algorithm::TokenBucket,
+            Shape::LeakyBucket(_) => Algorithm::LeakyBucket,
+            Shape::FixedWindow(_) => Algorithm::FixedWindow,
+            Shape::SlidingWindow(_) => Algorithm::SlidingWindow,
+            Shape::SlidingLog(_) => Algorithm::SlidingLog,
+            Shape::SlidingCounter(_) => Algorithm::SlidingCounter,
+        }
+    }
+
+    /// The rule's limit and period.
+    pub fn rate(&self) -> Rate {
+        match &self.shape {
+            Shape::TokenBucket(meter) => meter.rate(),
+            Shape::LeakyBucket(meter) => meter.rate(),
+            Shape::FixedWindow(meter) => meter.rate(),
+            Shape::SlidingWindow(meter) => meter.rate(),
+            Shape::SlidingLog(meter) => meter.rate(),
+            Shape::SlidingCounter(meter) => meter.rate(),
+        }
+    }
+
+    pub(crate) const fn new(shape: Shape<'caps>) -> Self {
+        Self { shape, unit: Unit::REQUESTS }
+    }
+
+    pub(crate) fn from_options(
+        algorithm: Algorithm,
+        rate: Rate,
+        options: Options<'caps>,
+        unit: Unit,
+    ) -> Result<Self, Error> {
+        let shape = match algorithm {
+            Algorithm::TokenBucket => Shape::TokenBucket(match options.burst {
+                Some(burst) => TokenBucket::with_burst(rate, burst)?,
+                None => TokenBucket::new(rate)?,
+            }),
+            Algorithm::LeakyBucket => Shape::LeakyBucket(LeakyBucket::new(rate)?),
+            Algorithm::FixedWindow if options.aligned => Shape::FixedWindow(FixedWindow::aligned(rate)?),
+            Algorithm::FixedWindow => Shape::FixedWindow(FixedWindow::new(rate)?),
+            Algorithm::SlidingWindow => {
+                let mut window = SlidingWindow::new(rate, options.slices.unwrap_or(DEFAULT_SLICES))?;
+                window.strict = options.strict;
+                Shape::SlidingWindow(match options.caps {
+                    [] => window,
+                    caps => window.with_caps(caps)?,
+                })
+            }
+            Algorithm::SlidingLog => Shape::SlidingLog(SlidingLog::new(rate)?),
+            Algorithm::SlidingCounter => Shape::SlidingCounter(SlidingCounter::new(rate)?),
+        };
+        Ok(Self { shape, unit })
+    }
+
+    pub(crate) fn options(&self) -> Options<'caps> {
+        let none = Options::default();
+        match self.shape {
+            Shape::TokenBucket(bucket) => {
+                Options { burst: Some(bucket.burst()).filter(|&burst| burst != bucket.rate().limit), ..none }
+            }
+            Shape::FixedWindow(window) => Options { aligned: window.aligned, ..none },
+            Shape::SlidingWindow(window) => Options {
+                slices: Some(u64::from(window.slices)),
+                strict: window.strict,
+                caps: window.caps,
+                ..none
+            },
+            Shape::LeakyBucket(_) | Shape::SlidingLog(_) | Shape::SlidingCounter(_) => none,
+        }
+    }
+}

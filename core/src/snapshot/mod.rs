@@ -1,0 +1,124 @@
+//! Snapshots: a limiter's state as bytes that mean the same on every target.
+//!
+//! Version 1, with integers little-endian:
+//!
+//! ```text
+//! snapshot = "TKGT" version:u16 length:u64 time:u64 policy {key} crc32:u32
+//! policy   = count:u8 {rule}
+//! rule     = algorithm:u8 flags:u8 limit:u64 period:u64 burst:u64 slices:u16
+//!            count:u8 {cap:u64} count:u8 {unit:u8}
+//! key      = key:[u64; 2] closed_until:u64 {{until:u64 amount:u64} 0:u64}     one list a rule
+//! ```
+//!
+//! Only what still counts at `time` is written, as marks and not as the words in memory, so those
+//! are free to change. Nothing is loaded until the whole snapshot has been checked.
+
+mod error;
+mod limiters;
+mod read;
+mod write;
+
+pub use error::{SnapshotError, SnapshotErrorKind};
+#[cfg(feature = "std")]
+pub(crate) use limiters::load_key;
+pub(crate) use read::{Opened, Timeline};
+#[cfg(feature = "std")]
+pub(crate) use write::{put_key, to_vec};
+
+use crate::algorithm::{Mark, Meter};
+use crate::policy::Policy;
+use crate::rule::Rule;
+
+const MAGIC: [u8; 4] = *b"TKGT";
+const VERSION: u16 = 1;
+const ALIGNED: u8 = 1;
+const STRICT: u8 = 2;
+
+fn checksum(bytes: &[u8]) -> u32 {
+    // The table is a kilobyte, which matters more than speed in firmware and in a download.
+    #[cfg(target_pointer_width = "64")]
+    type Method = crc::Table<1>;
+    #[cfg(not(target_pointer_width = "64"))]
+    type Method = crc::NoTable;
+    static CRC32: crc::Crc<u32, Method> = crc::Crc::<u32, Method>::new(&crc::CRC_32_ISO_HDLC);
+    CRC32.checksum(bytes)
+}
+
+/// A policy or a lone algorithm, as a snapshot sees it. A gate's snapshot opens in a limiter with
+/// that one rule, and links no other algorithm.
+pub(crate) trait Rules {
+    fn count(&self) -> usize;
+    fn rule(&self, index: usize) -> Option<Rule<'_>>;
+    fn idle_at(&self, state: &[u64]) -> u64;
+    fn closed_until(&self, state: &[u64]) -> u64;
+    fn close(&self, state: &mut [u64], until: u64);
+    fn export(&self, index: usize, state: &[u64], emit: &mut dyn FnMut(Mark));
+    fn import(&self, index: usize, state: &mut [u64], time: u64, mark: Mark);
+}
+
+impl Rules for Policy {
+    fn count(&self) -> usize {
+        self.placed().len()
+    }
+
+    fn rule(&self, index: usize) -> Option<Rule<'_>> {
+        self.rules().nth(index)
+    }
+
+    fn idle_at(&self, state: &[u64]) -> u64 {
+        Policy::idle_at(self, state)
+    }
+
+    fn closed_until(&self, state: &[u64]) -> u64 {
+        crate::policy::closed_until(state)
+    }
+
+    fn close(&self, state: &mut [u64], until: u64) {
+        Self::block(state, until);
+    }
+
+    fn export(&self, index: usize, state: &[u64], emit: &mut dyn FnMut(Mark)) {
+        if let Some(rule) = self.placed().nth(index) {
+            rule.export(state, emit);
+        }
+    }
+
+    fn import(&self, index: usize, state: &mut [u64], time: u64, mark: Mark) {
+        if let Some(rule) = self.placed().nth(index).filter(|rule| rule.rate().limit > 0) {
+            rule.import(state, time, mark);
+        }
+    }
+}
+
+struct Alone<'a, A>(&'a A);
+
+impl<A: Meter> Rules for Alone<'_, A> {
+    fn count(&self) -> usize {
+        1
+    }
+
+    fn rule(&self, index: usize) -> Option<Rule<'_>> {
+        (index == 0).then(|| self.0.to_rule())
+    }
+
+    fn idle_at(&self, state: &[u64]) -> u64 {
+        self.0.idle_at(state)
+    }
+
+    fn closed_until(&self, _: &[u64]) -> u64 {
+        0
+    }
+
+    /// A gate refuses the snapshot of a closed key before it gets here.
+    fn close(&self, _: &mut [u64], _: u64) {}
+
+    fn export(&self, _: usize, state: &[u64], emit: &mut dyn FnMut(Mark)) {
+        self.0.export(state, emit);
+    }
+
+    fn import(&self, _: usize, state: &mut [u64], time: u64, mark: Mark) {
+        if self.0.rate().limit > 0 {
+            self.0.import(state, time, mark);
+        }
+    }
+}

@@ -1,0 +1,215 @@
+//! Bytes into state.
+
+use core::time::Duration;
+
+use super::SnapshotErrorKind::{Damaged, Newer, NoRoom, NotASnapshot, Truncated};
+use super::{ALIGNED, MAGIC, Rules, STRICT, SnapshotError, VERSION, checksum, write};
+use crate::algorithm::{MAX_CAPS, Mark};
+use crate::bounds::{MAX_COUNT, MAX_SPAN};
+use crate::key::Key;
+use crate::policy::Policy;
+use crate::rate::Rate;
+use crate::rule::{Algorithm, Options, Rule};
+use crate::time::{Timestamp, saturating_nanos};
+use crate::unit::Unit;
+
+const DAMAGED: SnapshotError = SnapshotError::new(Damaged, 0);
+
+#[derive(Clone, Copy)]
+struct Reader<'a>(&'a [u8]);
+
+impl Reader<'_> {
+    fn array<const N: usize>(&mut self) -> Option<[u8; N]> {
+        let (first, rest) = self.0.split_first_chunk()?;
+        self.0 = rest;
+        Some(*first)
+    }
+
+    fn word(&mut self) -> Option<u64> {
+        self.array().map(u64::from_le_bytes)
+    }
+
+    fn count(&mut self) -> Option<usize> {
+        self.0.split_off_first().map(|&count| usize::from(count))
+    }
+
+    /// Passes one rule's marks to `each`, or returns `None` if they are malformed.
+    fn marks(&mut self, each: &mut dyn FnMut(Mark)) -> Option<()> {
+        let mut latest = 0;
+        while let until @ 1.. = self.word()? {
+            let amount = self.word().filter(|&amount| amount <= MAX_COUNT && until >= latest)?;
+            each(Mark { until, amount });
+            latest = until;
+        }
+        Some(())
+    }
+
+    fn policy(&mut self) -> Option<Policy> {
+        let mut left = self.count()?;
+        let next = |policy: &mut Policy| {
+            left = left.checked_sub(1).ok_or(())?;
+            self.rule_into(policy).map(|()| left > 0).ok_or(())
+        };
+        Policy::collect(next).ok()
+    }
+
+    fn rule_into(&mut self, policy: &mut Policy) -> Option<()> {
+        let [algorithm, flags] = self.array()?;
+        let algorithm = *Algorithm::ALL.get(usize::from(algorithm))?;
+        let rate = Rate::per_nanos(self.word()?, self.word()?);
+        let burst = Some(self.word()?).filter(|&burst| burst > 0);
+        let slices = Some(u64::from(u16::from_le_bytes(self.array()?)));
+        let mut caps = [0; MAX_CAPS];
+        let caps = caps.get_mut(..self.count()?)?;
+        for cap in caps.iter_mut() {
+            *cap = self.word()?;
+        }
+        let unit_len = self.count()?;
+        let unit = Unit::new(self.0.split_off(..unit_len)?).ok()?;
+        let options =
+            Options { burst, aligned: flags & ALIGNED != 0, slices, strict: flags & STRICT != 0, caps };
+        policy.push(&Rule::from_options(algorithm, rate, options, unit).ok()?).ok()
+    }
+}
+
+/// Checks the frame, and returns the snapshot's time and what follows it, less the checksum.
+fn unwrap_frame(bytes: &[u8]) -> Result<(u64, Reader<'_>), SnapshotError> {
+    if !bytes.iter().zip(MAGIC).all(|(&byte, magic)| byte == magic) {
+        return Err(SnapshotError::new(NotASnapshot, 0));
+    }
+    let cut = || SnapshotError::new(Truncated, bytes.len() as u64);
+    let mut reader = Reader(bytes);
+    let [_, _, _, _, version @ ..] = reader.array::<6>().ok_or_else(cut)?;
+    let version = u16::from_le_bytes(version);
+    if version > VERSION {
+        return Err(SnapshotError::new(Newer, u64::from(version)));
+    }
+    let len = reader.word().filter(|&len| len <= bytes.len() as u64).ok_or_else(cut)?;
+    let (summed, sum) = bytes.split_last_chunk().ok_or_else(cut)?;
+    if version != VERSION || len != bytes.len() as u64 || checksum(summed) != u32::from_le_bytes(*sum) {
+        return Err(DAMAGED);
+    }
+    reader.0 = reader.0.split_last_chunk::<4>().ok_or(DAMAGED)?.0;
+    let time = reader.word().filter(|&time| time <= Timestamp::MAX.0).ok_or(DAMAGED)?;
+    Ok((time, reader))
+}
+
+impl Policy {
+    /// The policy under which a snapshot was made.
+    pub fn from_snapshot(snapshot: &[u8]) -> Result<Self, SnapshotError> {
+        unwrap_frame(snapshot)?.1.policy().ok_or(DAMAGED)
+    }
+}
+
+#[cfg(feature = "alloc")]
+fn other_policy(mut stored: Reader<'_>, rules: &dyn Rules) -> SnapshotError {
+    let stated: alloc::vec::Vec<_> = (0..rules.count()).filter_map(|index| rules.rule(index)).collect();
+    match (stored.policy(), Policy::new(&stated)) {
+        (Some(stored), Ok(stated)) if stored != stated => SnapshotError::other_policy(stored, stated),
+        _ => DAMAGED,
+    }
+}
+
+#[cfg(not(feature = "alloc"))]
+fn other_policy(_: Reader<'_>, _: &dyn Rules) -> SnapshotError {
+    SnapshotError::new(super::SnapshotErrorKind::OtherPolicy, 0)
+}
+
+/// Where a snapshot's times go.
+#[derive(Clone, Copy)]
+pub(crate) enum Timeline {
+    /// They stay as they are, in a limiter that has reached this time.
+    Same(u64),
+    /// They move, so that `elapsed` after the snapshot is `now`.
+    New { elapsed: Duration, now: Timestamp },
+}
+
+/// A snapshot that has been checked from end to end.
+pub(crate) struct Opened<'a> {
+    rules: &'a dyn Rules,
+    keys: Reader<'a>,
+    /// The limiter's time from here on, and the same moment on the snapshot's timeline.
+    pub time: u64,
+    old_time: u64,
+}
+
+/// One key of an [`Opened`] snapshot.
+pub(crate) struct Record<'a> {
+    pub key: Key,
+    closed_until: u64,
+    idle_at: u64,
+    marks: Reader<'a>,
+}
+
+impl<'a> Opened<'a> {
+    /// Opens a snapshot of `rules`, with at most `capacity` keys that are not idle.
+    pub fn new(
+        bytes: &'a [u8],
+        rules: &'a dyn Rules,
+        timeline: Timeline,
+        capacity: usize,
+    ) -> Result<Self, SnapshotError> {
+        let (taken_at, stored) = unwrap_frame(bytes)?;
+        let mut rest = Some(stored.0);
+        write::put_policy(&mut |stated| rest = rest.and_then(|rest| rest.strip_prefix(stated)), rules);
+        let keys = Reader(rest.ok_or_else(|| other_policy(stored, rules))?);
+        let (time, old_time) = match timeline {
+            Timeline::Same(reached) => (reached.max(taken_at), reached.max(taken_at)),
+            Timeline::New { elapsed, now } => (now.0, taken_at.saturating_add(saturating_nanos(elapsed))),
+        };
+        let opened = Self { rules, keys, time, old_time };
+        let (mut unread, mut count) = (keys, 0);
+        while !unread.0.is_empty() {
+            let record =
+                opened.record(&mut unread).filter(|record| record.closed_until <= taken_at + MAX_SPAN);
+            count += usize::from(record.ok_or(DAMAGED)?.idle_at > old_time);
+        }
+        if count > capacity {
+            return Err(SnapshotError::new(NoRoom, count as u64));
+        }
+        Ok(opened)
+    }
+
+    /// The keys that are not idle.
+    pub fn records(&self) -> impl Iterator<Item = Record<'a>> {
+        let mut unread = self.keys;
+        core::iter::from_fn(move || self.record(&mut unread)).filter(|record| record.idle_at > self.old_time)
+    }
+
+    pub fn is_closed(&self, record: &Record<'_>) -> bool {
+        record.closed_until > self.old_time
+    }
+
+    /// Makes `state` that of `record`, or of a new key.
+    pub fn load(&self, record: Option<&Record<'_>>, state: &mut [u64]) {
+        state.fill(0);
+        let Some(record) = record else {
+            return;
+        };
+        let key_time = self.moved(record.closed_until).unwrap_or(self.time);
+        self.rules.close(state, key_time);
+        let mut marks = record.marks;
+        for index in 0..self.rules.count() {
+            marks.marks(&mut |mark| {
+                if let Some(until) = self.moved(mark.until) {
+                    self.rules.import(index, state, key_time, Mark { until, ..mark });
+                }
+            });
+        }
+    }
+
+    /// A time of the snapshot on the limiter's timeline, if it is still to come.
+    fn moved(&self, time: u64) -> Option<u64> {
+        (time > self.old_time).then(|| self.time.saturating_add(time - self.old_time))
+    }
+
+    fn record(&self, reader: &mut Reader<'a>) -> Option<Record<'a>> {
+        let key = Key([reader.word()?, reader.word().filter(|high| high >> 63 == 0)?]);
+        let closed_until = reader.word()?;
+        let (marks, mut idle_at) = (*reader, closed_until);
+        for _ in 0..self.rules.count() {
+            reader.marks(&mut |mark| idle_at = idle_at.max(mark.until))?;
+        }
+        Some(Record { key, closed_until, idle_at, marks })
+    }
+}

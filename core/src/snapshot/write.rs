@@ -1,0 +1,96 @@
+//! State into bytes.
+
+use super::{ALIGNED, MAGIC, Rules, STRICT, SnapshotError, SnapshotErrorKind, VERSION, checksum};
+use crate::key::Key;
+
+/// Takes a snapshot's bytes in order.
+pub(crate) type Sink<'a> = &'a mut dyn FnMut(&[u8]);
+
+/// Writes the keys of a snapshot, with [`put_key`]. It runs once to measure, and once to write.
+pub(super) type Keys<'a> = &'a dyn Fn(Sink<'_>);
+
+const CHECKSUM_LEN: usize = 4;
+
+fn put_words(sink: Sink<'_>, words: &[u64]) {
+    words.iter().for_each(|word| sink(&word.to_le_bytes()));
+}
+
+pub(super) fn put_policy(sink: Sink<'_>, rules: &dyn Rules) {
+    sink(&[rules.count() as u8]);
+    for rule in (0..rules.count()).filter_map(|index| rules.rule(index)) {
+        let (rate, options, unit) = (rule.rate(), rule.options(), rule.unit.as_bytes());
+        sink(&[
+            rule.algorithm() as u8,
+            (u8::from(options.aligned) * ALIGNED) | (u8::from(options.strict) * STRICT),
+        ]);
+        put_words(sink, &[rate.limit, rate.period, options.burst.unwrap_or(0)]);
+        sink(&(options.slices.unwrap_or(0) as u16).to_le_bytes());
+        sink(&[options.caps.len() as u8]);
+        put_words(sink, options.caps);
+        sink(&[unit.len() as u8]);
+        sink(unit);
+    }
+}
+
+/// Writes what counts against a key at `time`. An idle key takes no bytes.
+pub(crate) fn put_key(sink: Sink<'_>, rules: &dyn Rules, time: u64, key: Key, state: &[u64]) {
+    if rules.idle_at(state) <= time {
+        return;
+    }
+    let closed_until = rules.closed_until(state);
+    put_words(sink, &key.0);
+    put_words(sink, &[if closed_until > time { closed_until } else { 0 }]);
+    for index in 0..rules.count() {
+        rules.export(index, state, &mut |mark| {
+            if mark.until > time {
+                put_words(sink, &[mark.until, mark.amount]);
+            }
+        });
+        put_words(sink, &[0]);
+    }
+}
+
+fn put_body(sink: Sink<'_>, rules: &dyn Rules, time: u64, keys: Keys<'_>, len: usize) {
+    sink(&MAGIC);
+    sink(&VERSION.to_le_bytes());
+    put_words(sink, &[len as u64, time]);
+    put_policy(sink, rules);
+    keys(sink);
+}
+
+pub(super) fn len(rules: &dyn Rules, keys: Keys<'_>) -> usize {
+    let mut len = CHECKSUM_LEN;
+    put_body(&mut |bytes| len += bytes.len(), rules, 0, keys, 0);
+    len
+}
+
+/// Writes the snapshot to the start of `buffer`, or nothing if it is too short.
+pub(super) fn to_slice(
+    rules: &dyn Rules,
+    time: u64,
+    keys: Keys<'_>,
+    buffer: &mut [u8],
+) -> Result<usize, SnapshotError> {
+    let len = len(rules, keys);
+    let exact =
+        buffer.get_mut(..len).ok_or(SnapshotError::new(SnapshotErrorKind::ShortBuffer, len as u64))?;
+    fill(rules, time, keys, exact);
+    Ok(len)
+}
+
+#[cfg(feature = "alloc")]
+pub(crate) fn to_vec(rules: &dyn Rules, time: u64, keys: Keys<'_>) -> alloc::vec::Vec<u8> {
+    let mut bytes = alloc::vec![0; len(rules, keys)];
+    fill(rules, time, keys, &mut bytes);
+    bytes
+}
+
+fn fill(rules: &dyn Rules, time: u64, keys: Keys<'_>, exact: &mut [u8]) {
+    let len = exact.len();
+    if let Some((body, sum)) = exact.split_last_chunk_mut::<CHECKSUM_LEN>() {
+        let mut free = body.iter_mut();
+        let sink = &mut |bytes: &[u8]| bytes.iter().zip(&mut free).for_each(|(from, to)| *to = *from);
+        put_body(sink, rules, time, keys, len);
+        *sum = checksum(body).to_le_bytes();
+    }
+}

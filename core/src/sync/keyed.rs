@@ -1,0 +1,265 @@
+//! Many keys, shared between threads: one table for each shard, behind a lock of its own.
+
+use alloc::boxed::Box;
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+use core::time::Duration;
+use std::sync::{Mutex, MutexGuard};
+
+use super::{Clock, SystemClock, lock};
+use crate::decision::Decision;
+use crate::error::Error;
+use crate::key::Key;
+use crate::policy::{Cost, Policy};
+use crate::snapshot::{self, Opened, SnapshotError, Timeline};
+use crate::status::Status;
+use crate::table::{Entries, Growing, Index, KeyedLimiter, Quota, Stats, Table, TableOptions};
+use crate::time::Timestamp;
+
+const MAX_SHARDS: usize = 64;
+
+/// With this many keys to a shard on average, none is left with less than its own few.
+const MIN_KEYS_PER_SHARD: usize = 256;
+
+type Part = KeyedLimiter<Growing, Arc<Policy>>;
+
+/// On cache lines of its own, so that threads on different shards never meet.
+#[repr(align(128))]
+struct Shard(Mutex<Part>);
+
+/// A [`KeyedLimiter`] that threads share through `&self`, and that reads its own clock.
+///
+/// Keys are spread over up to 64 shards, which share the bounds of [`TableOptions`]. Each shard
+/// keeps its own time, which changes no decision while the clock does not go back.
+///
+/// ```
+/// use tickgate::{SyncKeyedLimiter, TableOptions};
+///
+/// let limiter = SyncKeyedLimiter::new("10/second; 1000/day".parse()?, TableOptions::new())?;
+/// let decision = limiter.check("alice", 1)?;
+/// assert!(decision.allowed);
+/// assert_eq!(decision.remaining, 9);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct SyncKeyedLimiter<C = SystemClock> {
+    /// A power of two of them.
+    shards: Box<[Shard]>,
+    index: Index,
+    capacity: usize,
+    policy: Arc<Policy>,
+    clock: C,
+}
+
+impl<C: Clock> core::fmt::Debug for SyncKeyedLimiter<C> {
+    fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+        (f.debug_struct("SyncKeyedLimiter"))
+            .field("policy", self.policy())
+            .field("stats", &self.stats())
+            .finish_non_exhaustive()
+    }
+}
+
+impl SyncKeyedLimiter {
+    /// A limiter on the system's clock.
+    pub fn new(policy: Policy, options: TableOptions) -> Result<Self, Error> {
+        Self::with_clock(policy, options, SystemClock::new())
+    }
+}
+
+impl<C: Clock> SyncKeyedLimiter<C> {
+    /// A limiter on `clock`.
+    pub fn with_clock(policy: Policy, options: TableOptions, clock: C) -> Result<Self, Error> {
+        let capacity = options.capacity(&policy)?;
+        let count = 1 << (capacity / MIN_KEYS_PER_SHARD).clamp(1, MAX_SHARDS).ilog2();
+        let (policy, quota, seed) =
+            (Arc::new(policy), Quota::shared(capacity, count), options.seed_or_default());
+        let shard = |_| {
+            let table = Table::new(Growing::new(&policy, quota.clone(), seed), options.on_full);
+            Shard(Mutex::new(KeyedLimiter { table, policy: Arc::clone(&policy) }))
+        };
+        Ok(Self {
+            shards: (0..count).map(shard).collect(),
+            index: Index::new(seed, capacity),
+            capacity,
+            policy,
+            clock,
+        })
+    }
+
+    /// The policy.
+    pub fn policy(&self) -> &Policy {
+        &self.policy
+    }
+
+    /// The most keys that it will hold.
+    pub fn capacity(&self) -> usize {
+        self.capacity
+    }
+
+    /// Counts of keys and calls, summed over the shards one at a time.
+    pub fn stats(&self) -> Stats {
+        self.shards.iter().map(|shard| lock(&shard.0).stats()).fold(Stats::default(), |sum, shard| Stats {
+            keys: sum.keys + shard.keys,
+            admissions: sum.admissions + shard.admissions,
+            denials: sum.denials + shard.denials,
+            evictions: sum.evictions + shard.evictions,
+            refusals: sum.refusals + shard.refusals,
+        })
+    }
+
+    /// See [`KeyedLimiter::allow`].
+    #[inline(always)]
+    pub fn allow<'c>(&self, key: impl Into<Key>, cost: impl Into<Cost<'c>>) -> Result<bool, Error> {
+        let (key, cost, now) = (key.into(), cost.into(), self.clock.now());
+        self.shard(key).allow(key, cost, now)
+    }
+
+    /// See [`KeyedLimiter::check`].
+    #[inline]
+    pub fn check<'c>(&self, key: impl Into<Key>, cost: impl Into<Cost<'c>>) -> Result<Decision, Error> {
+        self.reserve(key, cost, Duration::ZERO)
+    }
+
+    /// See [`KeyedLimiter::peek`].
+    pub fn peek<'c>(&self, key: impl Into<Key>, cost: impl Into<Cost<'c>>) -> Result<Decision, Error> {
+        let (key, cost, now) = (key.into(), cost.into(), self.clock.now());
+        self.shard(key).peek(key, cost, now)
+    }
+
+    /// See [`KeyedLimiter::reserve`].
+    #[inline]
+    pub fn reserve<'c>(
+        &self,
+        key: impl Into<Key>,
+        cost: impl Into<Cost<'c>>,
+        max_wait: Duration,
+    ) -> Result<Decision, Error> {
+        let (key, cost, now) = (key.into(), cost.into(), self.clock.now());
+        self.shard(key).reserve(key, cost, max_wait, now)
+    }
+
+    /// See [`KeyedLimiter::charge`].
+    pub fn charge<'c>(&self, key: impl Into<Key>, cost: impl Into<Cost<'c>>) -> Result<(), Error> {
+        let (key, cost, now) = (key.into(), cost.into(), self.clock.now());
+        self.shard(key).charge(key, cost, now)
+    }
+
+    /// See [`KeyedLimiter::refund`].
+    pub fn refund<'c>(
+        &self,
+        key: impl Into<Key>,
+        cost: impl Into<Cost<'c>>,
+        charged_at: Timestamp,
+    ) -> Result<(), Error> {
+        let (key, cost, now) = (key.into(), cost.into(), self.clock.now());
+        self.shard(key).refund(key, cost, charged_at, now)
+    }
+
+    /// See [`KeyedLimiter::block`].
+    pub fn block(&self, key: impl Into<Key>, duration: Duration) -> Result<(), Error> {
+        let (key, now) = (key.into(), self.clock.now());
+        self.shard(key).block(key, duration, now)
+    }
+
+    /// See [`KeyedLimiter::reset`].
+    pub fn reset(&self, key: impl Into<Key>) {
+        let (key, now) = (key.into(), self.clock.now());
+        self.shard(key).reset(key, now);
+    }
+
+    /// See [`KeyedLimiter::status`].
+    pub fn status(&self, key: impl Into<Key>) -> Status {
+        let (key, now) = (key.into(), self.clock.now());
+        self.shard(key).status(key, now)
+    }
+
+    /// See [`KeyedLimiter::slice_counts`].
+    pub fn slice_counts(&self, key: impl Into<Key>, rule: usize, out: &mut [u64]) -> Result<usize, Error> {
+        let (key, now) = (key.into(), self.clock.now());
+        self.shard(key).slice_counts(key, rule, now, out)
+    }
+
+    /// See [`KeyedLimiter::snapshot`]. Every call waits while it is taken.
+    pub fn snapshot(&self) -> Vec<u8> {
+        let shards = self.lock_all();
+        let time = latest(&shards);
+        // Which shard holds a key depends on the seed, and the bytes should not.
+        let mut entries: Vec<_> = shards.iter().flat_map(|shard| shard.table.entries()).collect();
+        entries.sort_unstable_by_key(|&(key, _)| key);
+        snapshot::to_vec(self.policy(), time, &|sink| {
+            entries.iter().for_each(|&(key, state)| snapshot::put_key(sink, self.policy(), time, key, state));
+        })
+    }
+
+    /// See [`KeyedLimiter::snapshot_key`].
+    pub fn snapshot_key(&self, key: impl Into<Key>) -> Vec<u8> {
+        let key = key.into();
+        self.shard(key).snapshot_key(key)
+    }
+
+    /// See [`KeyedLimiter::restore`]. A clock that is behind the snapshot catches up.
+    pub fn restore(&self, snapshot: &[u8]) -> Result<(), SnapshotError> {
+        let time = self.load(snapshot, Timeline::Same)?;
+        self.clock.catch_up(time);
+        Ok(())
+    }
+
+    /// See [`KeyedLimiter::restore_key`]. A clock that is behind the snapshot catches up.
+    pub fn restore_key(&self, key: impl Into<Key>, snapshot: &[u8]) -> Result<(), SnapshotError> {
+        let key = key.into();
+        let time = {
+            let mut shard = self.shard(key);
+            shard.restore_key(key, snapshot)?;
+            shard.time()
+        };
+        self.clock.catch_up(time);
+        Ok(())
+    }
+
+    /// See [`KeyedLimiter::resume`].
+    pub fn resume(&self, snapshot: &[u8], elapsed: Duration) -> Result<(), SnapshotError> {
+        let now = self.clock.now();
+        self.load(snapshot, |_| Timeline::New { elapsed, now }).map(drop)
+    }
+
+    /// A table places keys by the hash's high half and tags them by the top of the low half, so
+    /// the lowest bits are free to choose a shard.
+    #[inline]
+    fn shard_number(&self, key: Key) -> usize {
+        self.index.hash(key) as usize & (self.shards.len() - 1)
+    }
+
+    #[inline(always)]
+    #[expect(clippy::indexing_slicing, reason = "the number is masked to the length")]
+    fn shard(&self, key: Key) -> MutexGuard<'_, Part> {
+        lock(&self.shards[self.shard_number(key)].0)
+    }
+
+    /// Always in the same order, so that two callers cannot deadlock.
+    fn lock_all(&self) -> Vec<MutexGuard<'_, Part>> {
+        self.shards.iter().map(|shard| lock(&shard.0)).collect()
+    }
+
+    fn load(
+        &self,
+        snapshot: &[u8],
+        timeline: impl FnOnce(u64) -> Timeline,
+    ) -> Result<Timestamp, SnapshotError> {
+        let mut shards = self.lock_all();
+        let opened = Opened::new(snapshot, self.policy(), timeline(latest(&shards)), self.capacity)?;
+        for shard in &mut shards {
+            shard.table.memory.clear();
+            shard.table.time = opened.time;
+        }
+        for record in opened.records() {
+            if let Some(shard) = shards.get_mut(self.shard_number(record.key)) {
+                snapshot::load_key(&mut shard.table, &opened, &record)?;
+            }
+        }
+        Ok(Timestamp(opened.time))
+    }
+}
+
+fn latest(shards: &[MutexGuard<'_, Part>]) -> u64 {
+    shards.iter().map(|shard| shard.table.time).fold(0, u64::max)
+}

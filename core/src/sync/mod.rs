@@ -1,0 +1,17 @@
+//! Limiters that threads share, and that read a clock.
+
+mod clock;
+mod keyed;
+mod single;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use clock::{Clock, SystemClock};
+pub use keyed::SyncKeyedLimiter;
+pub use single::SyncLimiter;
+
+/// Users' code never runs under a lock, and the limiter's does not panic, so poison means nothing.
+#[inline]
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

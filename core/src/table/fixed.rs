@@ -1,0 +1,139 @@
+//! A table in storage of a fixed size: one word of index for each key, then the entries.
+
+use core::borrow::Borrow;
+use core::ops::Range;
+
+use super::index::Index;
+use super::{Entries, KEY_WORDS, KeyedLimiter, MAX_KEYS, OnFull, Table, key_of};
+use crate::error::{Error, const_try};
+use crate::gate::check_storage;
+use crate::policy::Policy;
+use crate::wide::div;
+
+/// The memory of a [`KeyedLimiter`] that never allocates: an array, or storage that you lend.
+#[derive(Clone, Debug)]
+pub struct Fixed<S> {
+    storage: S,
+    index: Index,
+    stride: usize,
+    capacity: usize,
+    len: usize,
+}
+
+impl Policy {
+    /// The words of storage in which a fixed table holds `keys`: `keys * (state_words + 3)`.
+    pub const fn table_words(&self, keys: usize) -> usize {
+        keys.saturating_mul(1 + KEY_WORDS + self.state_words())
+    }
+}
+
+impl<S> Fixed<S> {
+    const fn new(policy: &Policy, zeroed: S, words: usize, seed: u64) -> Self {
+        let keys = div(words as u128, policy.table_words(1) as u64) as usize;
+        let capacity = if keys < MAX_KEYS { keys } else { MAX_KEYS };
+        let stride = KEY_WORDS + policy.state_words();
+        Self { storage: zeroed, index: Index::new(seed, capacity), stride, capacity, len: 0 }
+    }
+}
+
+impl<const WORDS: usize> KeyedLimiter<Fixed<[u64; WORDS]>> {
+    /// A limiter that holds as many keys inline as `WORDS` allow: see [`Policy::table_words`].
+    ///
+    /// If others choose the keys, give a random `seed`, so that they cannot slow lookups down.
+    pub const fn fixed(policy: Policy, on_full: OnFull, seed: u64) -> Result<Self, Error> {
+        const_try!(check_storage(WORDS, policy.table_words(1)));
+        Ok(Self { table: Table::new(Fixed::new(&policy, [0; WORDS], WORDS, seed), on_full), policy })
+    }
+}
+
+impl<S: AsRef<[u64]> + AsMut<[u64]>, P: Borrow<Policy>> KeyedLimiter<Fixed<S>, P> {
+    /// Like [`fixed`](KeyedLimiter::fixed), with the keys in `storage`.
+    pub fn with_storage(policy: P, storage: S, on_full: OnFull, seed: u64) -> Result<Self, Error> {
+        let words = storage.as_ref().len();
+        check_storage(words, policy.borrow().table_words(1))?;
+        let mut memory = Fixed::new(policy.borrow(), storage, words, seed);
+        memory.clear();
+        Ok(Self { table: Table::new(memory, on_full), policy })
+    }
+}
+
+#[inline]
+fn span(number: usize, stride: usize) -> Range<usize> {
+    number * stride..(number + 1) * stride
+}
+
+impl<S: AsMut<[u64]>> Fixed<S> {
+    #[inline]
+    fn split(&mut self) -> (&mut [u32], &mut [u64]) {
+        let (slots, entries) = self.storage.as_mut().split_at_mut_checked(self.capacity).unwrap_or_default();
+        (bytemuck::try_cast_slice_mut(slots).unwrap_or_default(), entries)
+    }
+}
+
+impl<S: AsRef<[u64]> + AsMut<[u64]>> Entries for Fixed<S> {
+    #[inline]
+    fn len(&self) -> usize {
+        self.len
+    }
+
+    fn capacity(&self) -> usize {
+        self.capacity
+    }
+
+    fn has_room(&self) -> bool {
+        self.len < self.capacity
+    }
+
+    #[inline]
+    fn index(&self) -> Index {
+        self.index
+    }
+
+    #[inline]
+    fn slots(&self) -> &[u32] {
+        let words = self.storage.as_ref().get(..self.capacity).unwrap_or_default();
+        bytemuck::try_cast_slice(words).unwrap_or_default()
+    }
+
+    #[inline]
+    fn entry(&self, number: usize) -> &[u64] {
+        let entries = self.storage.as_ref().get(self.capacity..).unwrap_or_default();
+        entries.get(span(number, self.stride)).unwrap_or_default()
+    }
+
+    #[inline]
+    fn entry_mut(&mut self, number: usize) -> &mut [u64] {
+        let span = span(number, self.stride);
+        self.split().1.get_mut(span).unwrap_or_default()
+    }
+
+    fn push(&mut self) -> bool {
+        let room = self.has_room();
+        self.len += usize::from(room);
+        room
+    }
+
+    fn pop_onto(&mut self, number: usize) {
+        self.len -= 1;
+        let spans = [span(number, self.stride), span(self.len, self.stride)];
+        if let Ok([to, from]) = self.split().1.get_disjoint_mut(spans) {
+            to.iter_mut().zip(from).for_each(|(to, from)| *to = *from);
+        }
+    }
+
+    fn link(&mut self, number: usize) {
+        let (index, key) = (self.index, key_of(self.entry(number)));
+        index.insert(self.split().0, key, number);
+    }
+
+    fn unlink(&mut self, number: usize) {
+        let (index, stride) = (self.index, self.stride);
+        let (slots, entries) = self.split();
+        index.remove(slots, number, |number| key_of(entries.get(span(number, stride)).unwrap_or_default()));
+    }
+
+    fn clear(&mut self) {
+        self.split().0.fill(0);
+        self.len = 0;
+    }
+}

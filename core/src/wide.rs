@@ -1,0 +1,127 @@
+//! Products of two words, and their quotients.
+//!
+//! On a microcontroller each takes tens of instructions, so there they are calls, to save flash.
+
+#[cfg_attr(target_os = "none", inline(never))]
+#[cfg_attr(not(target_os = "none"), inline)]
+pub(crate) const fn mul(a: u64, b: u64) -> u128 {
+    a as u128 * b as u128
+}
+
+/// [`mul`] for the hottest path, where both factors are below 2^63.
+#[inline(always)]
+pub(crate) const fn mul_inline(a: u64, b: u64) -> u128 {
+    if cfg!(target_pointer_width = "64") { a as u128 * b as u128 } else { mul_by_halves(a, b) }
+}
+
+/// With the factors' top bits clear, the middle terms add up without a carry.
+#[inline(always)]
+const fn mul_by_halves(a: u64, b: u64) -> u128 {
+    const HALF: u64 = u32::MAX as u64;
+    let low = (a & HALF) * (b & HALF);
+    let middle = (low >> 32) + (a >> 32) * (b & HALF) + (a & HALF) * (b >> 32);
+    join([middle << 32 | low & HALF, (middle >> 32) + (a >> 32) * (b >> 32)])
+}
+
+/// `a - b`, or 0 if `b` is greater. Both are below 2^127, and on 32 bits a sign is cheaper to test than a borrow.
+#[inline(always)]
+pub(crate) fn excess(a: u128, b: u128) -> u128 {
+    if cfg!(target_pointer_width = "64") {
+        a.saturating_sub(b)
+    } else {
+        (a as i128 - b as i128).max(0) as u128
+    }
+}
+
+/// Two words, low first. They pack better than a `u128`, which wants 16-byte alignment.
+#[inline]
+pub(crate) const fn split(value: u128) -> [u64; 2] {
+    [value as u64, (value >> 64) as u64]
+}
+
+#[inline]
+pub(crate) const fn join([low, high]: [u64; 2]) -> u128 {
+    (high as u128) << 64 | low as u128
+}
+
+/// `dividend / divisor` rounded down, or `u64::MAX` if that does not fit. `divisor` is below 2^63.
+#[cfg_attr(target_os = "none", inline(never))]
+#[cfg_attr(not(target_os = "none"), inline)]
+pub(crate) const fn div(dividend: u128, divisor: u64) -> u64 {
+    let [low, high] = split(dividend);
+    if high >= divisor {
+        u64::MAX
+    } else if cfg!(target_os = "none") {
+        long_division(low, high, divisor)
+    } else if high == 0 {
+        low / divisor
+    } else {
+        (dividend / divisor as u128) as u64
+    }
+}
+
+/// Like [`div`], rounded up. Zero over zero is zero.
+#[cfg_attr(target_os = "none", inline(never))]
+#[cfg_attr(not(target_os = "none"), inline)]
+pub(crate) const fn div_ceil(dividend: u128, divisor: u64) -> u64 {
+    match dividend.checked_sub(1) {
+        Some(less) => div(less, divisor).saturating_add(1),
+        None => 0,
+    }
+}
+
+/// Quotient and remainder of one word. `divisor` is above 0 and below 2^63.
+#[inline]
+pub(crate) const fn div_rem(dividend: u64, divisor: u64) -> (u64, u64) {
+    let quotient = div(dividend as u128, divisor);
+    (quotient, dividend - quotient * divisor)
+}
+
+/// Shift and subtract: on a microcontroller, the compiler's own division costs a kilobyte of flash.
+#[inline]
+const fn long_division(mut quotient: u64, mut remainder: u64, divisor: u64) -> u64 {
+    let mut bits = u64::BITS;
+    // Most quotients are short, so their leading zeros go a byte at a time.
+    while bits > 0 && remainder >> 56 == 0 && (remainder << 8 | quotient >> 56) < divisor {
+        remainder = remainder << 8 | quotient >> 56;
+        quotient <<= 8;
+        bits -= 8;
+    }
+    while bits > 0 {
+        remainder = remainder << 1 | quotient >> 63;
+        quotient <<= 1;
+        if remainder >= divisor {
+            remainder -= divisor;
+            quotient |= 1;
+        }
+        bits -= 1;
+    }
+    quotient
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn long_division_agrees_with_the_compiler() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..50_000 {
+            let divisor = (rng.u64(..) >> rng.u32(1..64)).max(1);
+            let high = rng.u64(..divisor) >> rng.u32(..64);
+            let low = rng.u64(..) >> rng.u32(..64);
+            let expected = join([low, high]) / u128::from(divisor);
+            assert_eq!(u128::from(long_division(low, high, divisor)), expected);
+        }
+    }
+
+    #[test]
+    fn mul_by_halves_agrees_with_the_compiler() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let mut factor = || (if rng.bool() { rng.u64(..) } else { u64::MAX }) >> rng.u32(1..64);
+        for _ in 0..50_000 {
+            let (a, b) = (factor(), factor());
+            assert_eq!(mul_by_halves(a, b), mul(a, b));
+        }
+    }
+}

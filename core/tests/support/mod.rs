@@ -1,0 +1,161 @@
+//! Seeded policies and calls for the property tests.
+#![allow(dead_code, reason = "each test binary uses a part")]
+
+use std::time::Duration;
+
+use fastrand::Rng;
+use tickgate::{Algorithm, Cost, Decision, Growing, KeyedLimiter, Memory, Policy, TableOptions, Timestamp};
+
+pub const SECOND: u64 = 1_000_000_000;
+
+pub fn at(nanos: u64) -> Timestamp {
+    Timestamp::from_nanos(nanos).unwrap()
+}
+
+pub fn policy(text: &str) -> Policy {
+    text.parse().unwrap_or_else(|error| panic!("{error}"))
+}
+
+pub fn keyed(text: &str) -> KeyedLimiter<Growing> {
+    KeyedLimiter::new(policy(text), TableOptions::new()).unwrap()
+}
+
+/// A rule's parameters, in the open.
+#[derive(Clone, Debug)]
+pub struct Spec {
+    pub algorithm: Algorithm,
+    pub limit: u64,
+    pub period: u64,
+    pub burst: u64,
+    pub aligned: bool,
+    pub slices: u64,
+    pub strict: bool,
+    pub caps: Vec<u64>,
+}
+
+impl Spec {
+    /// A rule with a period of up to `max_period` ns, and several caps only if `may_cycle`.
+    pub fn random(rng: &mut Rng, algorithm: Algorithm, max_period: u64, may_cycle: bool) -> Self {
+        let limit = if rng.u8(..25) == 0 { 0 } else { rng.u64(1..=9) };
+        let period = rng.u64(1..=max_period);
+        let slices = rng.u64(1..=period.min(6));
+        let cap_count = match rng.u8(..4) {
+            0 => 1,
+            1 if may_cycle => slices,
+            _ => 0,
+        };
+        Self {
+            algorithm,
+            limit,
+            period,
+            burst: if limit > 0 && rng.bool() { rng.u64(1..=12) } else { limit },
+            aligned: rng.bool(),
+            slices,
+            strict: rng.bool(),
+            caps: (0..cap_count).map(|_| rng.u64(0..=6)).collect(),
+        }
+    }
+
+    pub fn several(rng: &mut Rng, max_period: u64) -> Vec<Self> {
+        let count = rng.usize(1..=3);
+        let cycling = rng.usize(..count);
+        let algorithm = |rng: &mut Rng| *rng.choice(Algorithm::ALL).unwrap();
+        (0..count)
+            .map(|index| {
+                let algorithm = algorithm(rng);
+                Self::random(rng, algorithm, max_period, index == cycling)
+            })
+            .collect()
+    }
+
+    pub fn text(&self) -> String {
+        let flag = |set, word| if set { word } else { "" };
+        let caps: Vec<_> = self.caps.iter().map(u64::to_string).collect();
+        let options = match self.algorithm {
+            Algorithm::TokenBucket if self.limit > 0 => format!("burst={}", self.burst),
+            Algorithm::FixedWindow => flag(self.aligned, "aligned").into(),
+            Algorithm::SlidingWindow => format!(
+                "slices={} {} {}{}",
+                self.slices,
+                flag(self.strict, "strict"),
+                flag(!caps.is_empty(), "caps="),
+                caps.join(":")
+            ),
+            _ => String::new(),
+        };
+        format!("{}/{}ns {} {options}", self.limit, self.period, self.algorithm)
+    }
+}
+
+pub fn text(specs: &[Spec]) -> String {
+    specs.iter().map(Spec::text).collect::<Vec<_>>().join("; ")
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Op {
+    Allow,
+    Peek,
+    Reserve { max_wait: u64 },
+    Charge,
+    Refund { charged_at: u64 },
+    Block { duration: u64 },
+    Reset,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Call {
+    pub op: Op,
+    pub key: u64,
+    pub cost: u64,
+    pub now: u64,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Answer {
+    Verdict(bool),
+    Decision(Box<Decision>),
+    Done,
+}
+
+/// Endless calls from `start` on `keys` keys, with gaps and waits on the scale of `pace` ns.
+/// Some timestamps go back.
+pub fn calls(rng: &mut Rng, start: u64, pace: u64, keys: u64) -> impl Iterator<Item = Call> + use<> {
+    let (mut rng, mut clock, mut recent) = (rng.fork(), start, [start; 4]);
+    std::iter::repeat_with(move || {
+        clock += if rng.bool() { 0 } else { rng.u64(..=pace) >> rng.u32(..4) };
+        let now = if rng.u8(..10) == 0 { clock.saturating_sub(rng.u64(..=pace)) } else { clock };
+        let op = match rng.u8(..40) {
+            0..=9 => Op::Allow,
+            10..=13 => Op::Peek,
+            14..=23 => Op::Reserve { max_wait: 0 },
+            24..=27 => Op::Reserve { max_wait: rng.u64(..=3 * pace) },
+            28..=31 => Op::Charge,
+            32..=35 => Op::Refund { charged_at: recent[rng.usize(..4)] },
+            36..=37 => Op::Refund { charged_at: (clock + pace).saturating_sub(rng.u64(..=3 * pace)) },
+            38 => Op::Block { duration: rng.u64(..=2 * pace) },
+            _ => Op::Reset,
+        };
+        recent[rng.usize(..4)] = clock;
+        let cost = if rng.bool() { 1 } else { rng.u64(0..=5) };
+        Call { op, key: rng.u64(..keys), cost, now }
+    })
+}
+
+impl Call {
+    pub fn on<M: Memory>(self, limiter: &mut KeyedLimiter<M>) -> Answer {
+        let (key, cost, now) = (self.key, Cost::Amount(self.cost), at(self.now));
+        let decided = |decision: Result<Decision, _>| Answer::Decision(Box::new(decision.unwrap()));
+        match self.op {
+            Op::Allow => return Answer::Verdict(limiter.allow(key, cost, now).unwrap()),
+            Op::Peek => return decided(limiter.peek(key, cost, now)),
+            Op::Reserve { max_wait } => {
+                return decided(limiter.reserve(key, cost, Duration::from_nanos(max_wait), now));
+            }
+            Op::Charge => limiter.charge(key, cost, now).unwrap(),
+            Op::Refund { charged_at } => limiter.refund(key, cost, at(charged_at), now).unwrap(),
+            Op::Block { duration } => limiter.block(key, Duration::from_nanos(duration), now).unwrap(),
+            Op::Reset => limiter.reset(key, now),
+        }
+        Answer::Done
+    }
+}

@@ -1,0 +1,99 @@
+//! Vector files as scripts that every language can play. `cargo xtask conformance` shares this file.
+//!
+//! A script has one step a line, and a player answers each with one line:
+//!
+//! | Step | Answer |
+//! |---|---|
+//! | `check`, `peek`, `reserve`, as in a vector file up to `=>` | what follows `=>` |
+//! | `policy`, `charge`, `refund`, `block`, `reset` | `ok` |
+//! | `same TEXT<tab>TEXT` | whether the policies on either side of the last tab are equal: `yes` or `no` |
+//!
+//! A step that fails answers `error`.
+
+use std::error::Error;
+use std::time::Duration;
+
+use tickgate::{Cost, Decision, Growing, KeyedLimiter, Policy, TableOptions, Timestamp};
+
+pub struct Step {
+    pub line: usize,
+    pub text: String,
+    pub expected: String,
+}
+
+/// The steps of a vector file or, if `is_table`, of a table of policy texts.
+pub fn steps(file: &str, is_table: bool) -> Vec<Step> {
+    let step = |(index, line): (usize, &str)| {
+        let (text, expected) = if is_table {
+            match line.rsplit_once('\t') {
+                Some((text, "error")) => (format!("same {text}\t1/s"), "error".into()),
+                None if line.trim().is_empty() => return None,
+                _ => (format!("same {line}"), "yes".into()),
+            }
+        } else {
+            let line = line.split('#').next().filter(|line| !line.trim().is_empty())?;
+            let (text, expected) = line.split_once("=>").unwrap_or((line, "ok"));
+            let words = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
+            (words(text), words(expected))
+        };
+        Some(Step { line: index + 1, text, expected })
+    };
+    file.lines().enumerate().filter_map(step).collect()
+}
+
+/// Plays steps on the Rust API.
+#[derive(Default)]
+pub struct Player {
+    limiter: Option<KeyedLimiter<Growing>>,
+}
+
+impl Player {
+    pub fn answer(&mut self, step: &str) -> String {
+        self.play(step).unwrap_or_else(|_| "error".into())
+    }
+
+    fn play(&mut self, step: &str) -> Result<String, Box<dyn Error>> {
+        let (verb, rest) = step.split_once(' ').ok_or("no arguments")?;
+        if verb == "same" {
+            let (left, right) = rest.rsplit_once('\t').ok_or("no tab")?;
+            let same = left.parse::<Policy>()? == right.parse()?;
+            return Ok(if same { "yes" } else { "no" }.into());
+        }
+        if verb == "policy" {
+            self.limiter = None;
+            self.limiter = Some(KeyedLimiter::new(rest.parse()?, TableOptions::new())?);
+            return Ok("ok".into());
+        }
+        let limiter = self.limiter.as_mut().ok_or("no policy")?;
+        let words: Vec<_> = rest.split(' ').collect();
+        let word = |index: usize| words.get(index).copied().ok_or("too few arguments");
+        let number = |index| -> Result<u64, Box<dyn Error>> { Ok(word(index)?.parse()?) };
+        let (now, key) = (Timestamp::from_nanos(number(0)?)?, word(1)?);
+        let named: Vec<_> = (word(2).unwrap_or_default().split(',').filter_map(|part| part.split_once(':')))
+            .map(|(unit, amount)| amount.parse().map(|amount| (unit, amount)))
+            .collect::<Result<_, _>>()?;
+        let cost = || if named.is_empty() { number(2).map(Cost::Amount) } else { Ok(Cost::Named(&named)) };
+        match verb {
+            "check" => return Ok(spell(&limiter.check(key, cost()?, now)?)),
+            "peek" => return Ok(spell(&limiter.peek(key, cost()?, now)?)),
+            "reserve" => {
+                return Ok(spell(&limiter.reserve(key, cost()?, Duration::from_nanos(number(3)?), now)?));
+            }
+            "charge" => limiter.charge(key, cost()?, now)?,
+            "refund" => limiter.refund(key, cost()?, Timestamp::from_nanos(number(3)?)?, now)?,
+            "block" => limiter.block(key, Duration::from_nanos(number(2)?), now)?,
+            "reset" => limiter.reset(key, now),
+            _ => return Err("unknown step".into()),
+        }
+        Ok("ok".into())
+    }
+}
+
+fn spell(decision: &Decision) -> String {
+    let (verdict, wait) = match decision.retry_after_ns {
+        _ if decision.allowed => ("yes", decision.delay_ns.to_string()),
+        Some(wait) => ("no", wait.to_string()),
+        None => ("no", "never".into()),
+    };
+    format!("{verdict} {} {wait} {}", decision.remaining, decision.reset_after_ns)
+}

@@ -1,0 +1,140 @@
+//! The thread-safe limiters.
+
+mod support;
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, SystemTime};
+
+use fastrand::Rng;
+use support::{Answer, Op, SECOND, Spec, at, calls, keyed, policy, text};
+use tickgate::{Algorithm, Clock, OnFull, SyncKeyedLimiter, SyncLimiter, SystemClock, TableOptions};
+
+/// How many of `calls` calls on each of eight threads return true.
+fn hammer(calls: u64, call: impl Fn(u64, u64) -> bool + Sync) -> usize {
+    std::thread::scope(|scope| {
+        let call = &call;
+        let spawn = |thread| scope.spawn(move || (0..calls).filter(|&nth| call(thread, nth)).count());
+        (0..8).map(spawn).collect::<Vec<_>>().into_iter().map(|thread| thread.join().unwrap()).sum()
+    })
+}
+
+#[test]
+fn threads_admit_exactly_the_limit() {
+    for &algorithm in Algorithm::ALL {
+        let limit = if algorithm == Algorithm::LeakyBucket { 1 } else { 5_000 };
+        let policy = policy(&format!("5000/90 years {algorithm}; 7000/90 years"));
+        let single = SyncLimiter::new(policy.clone());
+        let mixed =
+            |_, nth| if nth % 2 == 0 { single.allow(1).unwrap() } else { single.check(1).unwrap().allowed };
+        assert_eq!(hammer(3_000, mixed), limit, "{algorithm}");
+        let keyed = SyncKeyedLimiter::new(policy, TableOptions::new()).unwrap();
+        assert_eq!(hammer(6_000, |_, nth| keyed.allow(nth % 3, 1).unwrap()), 3 * limit, "{algorithm}");
+        assert_eq!(keyed.stats().denials as usize, 48_000 - 3 * limit);
+    }
+}
+
+#[test]
+fn shards_share_max_keys_exactly() {
+    for max_keys in [2, 700, 5_000] {
+        for on_full in [OnFull::Evict, OnFull::Deny] {
+            let options = TableOptions::new().max_keys(max_keys).on_full(on_full);
+            let limiter = SyncKeyedLimiter::with_clock(policy("3/h"), options, || at(0)).unwrap();
+            assert_eq!(limiter.allow("abuser", 3), Ok(true));
+            let admitted = hammer(5_000, |thread, nth| limiter.allow(thread << 32 | nth, 1).unwrap());
+            assert_eq!(admitted, if on_full == OnFull::Evict { 40_000 } else { max_keys - 1 });
+            assert_eq!(limiter.stats().keys, max_keys);
+            assert_eq!(limiter.allow("abuser", 1), Ok(false));
+
+            let snapshot = limiter.snapshot();
+            let reopened = SyncKeyedLimiter::with_clock(policy("3/h"), options, || at(0)).unwrap();
+            for _ in 0..2 {
+                reopened.restore(&snapshot).unwrap();
+                assert_eq!(reopened.snapshot(), snapshot, "the seed must not show");
+            }
+        }
+    }
+}
+
+#[test]
+fn shards_decide_as_one_table_for_timestamps_in_order() {
+    for seed in 0..50 {
+        let mut rng = Rng::with_seed(seed);
+        let (text, time) = (text(&Spec::several(&mut rng, 10 * SECOND)), AtomicU64::new(0));
+        let clock = || at(time.load(Ordering::Relaxed));
+        let sharded = SyncKeyedLimiter::with_clock(policy(&text), TableOptions::new(), clock).unwrap();
+        let mut plain = keyed(&text);
+        for mut call in calls(&mut rng, 0, SECOND, 6).take(300) {
+            call.now = time.fetch_max(call.now, Ordering::Relaxed).max(call.now);
+            let (key, cost, span) = (call.key, call.cost, Duration::from_nanos);
+            let answer = match call.op {
+                Op::Allow => sharded.allow(key, cost).map(Answer::Verdict),
+                Op::Peek => sharded.peek(key, cost).map(|got| Answer::Decision(got.into())),
+                Op::Reserve { max_wait } => {
+                    sharded.reserve(key, cost, span(max_wait)).map(|got| Answer::Decision(got.into()))
+                }
+                Op::Charge => sharded.charge(key, cost).map(|()| Answer::Done),
+                Op::Refund { charged_at } => sharded.refund(key, cost, at(charged_at)).map(|()| Answer::Done),
+                Op::Block { duration } => sharded.block(key, span(duration)).map(|()| Answer::Done),
+                Op::Reset => {
+                    sharded.reset(key);
+                    Ok(Answer::Done)
+                }
+            };
+            assert_eq!(answer.unwrap(), call.on(&mut plain), "{text}: {call:?}");
+            assert_eq!(sharded.status(key), plain.status(key, at(call.now)));
+        }
+    }
+}
+
+#[test]
+fn a_shared_limiter_decides_as_a_plain_one_for_timestamps_in_order() {
+    for seed in 0..200 {
+        let mut rng = Rng::with_seed(seed);
+        let (text, time) = (text(&Spec::several(&mut rng, 10 * SECOND)), AtomicU64::new(0));
+        let shared = SyncLimiter::with_clock(policy(&text), || at(time.load(Ordering::Relaxed)));
+        let (mut plain, mut saved) = (keyed(&text), shared.snapshot());
+        for mut call in calls(&mut rng, 0, SECOND, 1).take(300) {
+            call.now = time.fetch_max(call.now, Ordering::Relaxed).max(call.now);
+            match (call.op, call.on(&mut plain)) {
+                (Op::Refund { charged_at }, _) => shared.refund(call.cost, at(charged_at)).unwrap(),
+                (Op::Block { duration }, _) => shared.block(Duration::from_nanos(duration)).unwrap(),
+                (Op::Charge, _) => shared.charge(call.cost).unwrap(),
+                (Op::Reset, _) => shared.reset(),
+                (Op::Reserve { max_wait }, Answer::Decision(decision)) => {
+                    assert_eq!(shared.reserve(call.cost, Duration::from_nanos(max_wait)), Ok(*decision));
+                }
+                (Op::Peek, _) => {
+                    plain.restore_key(0, &saved).unwrap();
+                    shared.restore(&std::mem::replace(&mut saved, shared.snapshot())).unwrap();
+                }
+                (_, answer) => assert_eq!(shared.allow(call.cost).map(Answer::Verdict), Ok(answer), "{text}"),
+            }
+        }
+    }
+}
+
+#[test]
+fn the_system_clock_reads_unix_time_and_only_moves_forward() {
+    let unix = || SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs();
+    let (before, clock) = (unix(), SystemClock::new());
+    let first = clock.now();
+    assert!((before - 1..=unix()).contains(&(first.as_nanos() / SECOND)));
+    clock.catch_up(at(0));
+    assert!(clock.now() >= first);
+    let tomorrow = first.saturating_add(Duration::from_secs(86_400));
+    clock.catch_up(tomorrow);
+    assert!(clock.now() >= tomorrow);
+}
+
+#[test]
+fn a_snapshot_from_the_future_does_not_stop_the_clock() {
+    let mut ahead = keyed("1/h");
+    ahead.charge("", 1, SystemClock::new().now().saturating_add(Duration::from_secs(86_400))).unwrap();
+    let single = SyncLimiter::new(policy("1/h"));
+    single.restore(&ahead.snapshot()).unwrap();
+    let sharded = SyncKeyedLimiter::new(policy("1/h"), TableOptions::new()).unwrap();
+    sharded.restore(&ahead.snapshot()).unwrap();
+    for decision in [single.check(1).unwrap(), sharded.check("", 1).unwrap()] {
+        assert!((1..=3_600 * SECOND).contains(&decision.retry_after_ns.unwrap()), "{decision:?}");
+    }
+}
