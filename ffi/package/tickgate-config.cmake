@@ -1,0 +1,20 @@
+# tickgate::tickgate is the static library, and tickgate::shared the shared one where there is one.
+
+get_filename_component(_tickgate_root "${CMAKE_CURRENT_LIST_DIR}/../../.." ABSOLUTE)
+
+if(NOT TARGET tickgate::tickgate)
+    add_library(tickgate::tickgate STATIC IMPORTED)
+    set_target_properties(tickgate::tickgate PROPERTIES
+        IMPORTED_LOCATION "${_tickgate_root}/lib/libtickgate.a"
+        INTERFACE_INCLUDE_DIRECTORIES "${_tickgate_root}/include")
+endif()
+
+if(NOT TARGET tickgate::shared AND EXISTS "${_tickgate_root}/lib/@SONAME@")
+    add_library(tickgate::shared SHARED IMPORTED)
+    set_target_properties(tickgate::shared PROPERTIES
+        IMPORTED_LOCATION "${_tickgate_root}/lib/@SONAME@"
+        IMPORTED_SONAME "@SONAME@"
+        INTERFACE_INCLUDE_DIRECTORIES "${_tickgate_root}/include")
+endif()
+
+unset(_tickgate_root)

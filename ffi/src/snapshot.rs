@@ -1,0 +1,68 @@
+//! The snapshot calls, which every kind of limiter has.
+
+macro_rules! snapshot_calls {
+    ($type:ident) => {
+        /// The length of a snapshot taken now. TICKGATE_SNAPSHOT_SIZE bounds it at compile time.
+        #[unsafe(export_name = concat!(stringify!($type), "_snapshot_length"))]
+        pub unsafe extern "C" fn snapshot_length(
+            limiter: *const $type,
+            length: *mut usize,
+        ) -> tickgate_result {
+            attempt(|| {
+                // SAFETY: by the contract, nothing changes the limiter and the output is ours alone.
+                let (limiter, length) = unsafe { (open(limiter)?, output(length)?) };
+                length.write(limiter.snapshot_len());
+                Ok(())
+            })
+        }
+
+        /// Writes a snapshot to the start of `buffer`, and gives its length.
+        #[unsafe(export_name = concat!(stringify!($type), "_snapshot"))]
+        pub unsafe extern "C" fn snapshot(
+            limiter: *const $type,
+            buffer: *mut c_void,
+            size: usize,
+            length: *mut usize,
+        ) -> tickgate_result {
+            attempt(|| {
+                // SAFETY: by the contract, nothing changes the limiter during the call.
+                let limiter = unsafe { open(limiter) }?;
+                // SAFETY: by the contract, `buffer` has `size` bytes, and both are ours alone.
+                let (buffer, length) = unsafe { (lent::array_mut(buffer.cast(), size)?, output(length)?) };
+                length.write(limiter.snapshot_into(buffer)?);
+                Ok(())
+            })
+        }
+
+        /// Replaces all state with a snapshot of the same rules, taken on the same clock.
+        #[unsafe(export_name = concat!(stringify!($type), "_restore"))]
+        pub unsafe extern "C" fn restore(
+            limiter: *mut $type,
+            snapshot: *const c_void,
+            length: usize,
+        ) -> tickgate_result {
+            // SAFETY: by the contract, the limiter is ours alone and `snapshot` has `length` bytes.
+            attempt(|| Ok(unsafe { open_mut(limiter)?.restore(lent::array(snapshot.cast(), length)?) }?))
+        }
+
+        /// Like `restore`, on a clock that started again: `elapsed_ns` after the last call before
+        /// the snapshot, it reads `now_ns`.
+        #[unsafe(export_name = concat!(stringify!($type), "_resume"))]
+        pub unsafe extern "C" fn resume(
+            limiter: *mut $type,
+            snapshot: *const c_void,
+            length: usize,
+            elapsed_ns: u64,
+            now_ns: u64,
+        ) -> tickgate_result {
+            attempt(|| {
+                // SAFETY: by the contract, the limiter is ours alone during the call.
+                let limiter = unsafe { open_mut(limiter) }?;
+                // SAFETY: by the contract, it has `length` bytes.
+                let snapshot = unsafe { lent::array(snapshot.cast(), length) }?;
+                Ok(limiter.resume(snapshot, $crate::time::duration(elapsed_ns), timestamp(now_ns)?)?)
+            })
+        }
+    };
+}
+pub(crate) use snapshot_calls;
