@@ -1,0 +1,84 @@
+//! A parsed policy, which a limiter and its decisions share, and the arithmetic on its costs.
+
+use pyo3::prelude::*;
+use pyo3::types::{IntoPyDict, PyDict};
+use tickgate::bindings::Amounts;
+use tickgate::{Algorithm, KeyedLimiter, Reason, TableOptions, Timestamp};
+
+use crate::arguments::{self, Given, OwnedCost};
+use crate::errors::{invalid, wrong_value};
+
+/// A parsed policy. `str` gives text that parses back to it.
+#[pyclass(frozen, module = "tickgate._native")]
+pub struct Policy(pub tickgate::Policy);
+
+type NamedCost<'py> = Bound<'py, PyDict>;
+
+#[pymethods]
+impl Policy {
+    #[new]
+    #[pyo3(signature = (policy, algorithm=None))]
+    pub fn new(policy: &Bound<'_, PyAny>, algorithm: Option<&Bound<'_, PyAny>>) -> PyResult<Self> {
+        let default = algorithm.map(read_algorithm).transpose()?.unwrap_or_default();
+        tickgate::Policy::parse(&arguments::text("policy", policy)?, default).map(Self).map_err(invalid)
+    }
+
+    fn __str__(&self) -> String {
+        self.0.to_string()
+    }
+
+    #[getter]
+    fn rule_count(&self) -> usize {
+        self.0.rules().len()
+    }
+
+    /// A checked copy of the cost of a call that asks for admission.
+    fn resolve<'py>(&self, py: Python<'py>, cost: Given<'_, 'py>) -> PyResult<Bound<'py, PyAny>> {
+        let amounts = self.to_admit(cost)?;
+        match amounts.as_slice() {
+            [amount] => Ok(amount.into_pyobject(py)?.into_any()),
+            _ => Ok(self.by_name(py, &amounts)?.into_any()),
+        }
+    }
+
+    /// Whether a key with nothing charged would admit the cost at some time.
+    fn can_fit(&self, cost: Given<'_, '_>) -> PyResult<bool> {
+        let decision = OwnedCost::new(cost)?.pass(|cost| {
+            KeyedLimiter::new(&self.0, TableOptions::new().seed(0))?.peek("", cost, Timestamp::ZERO)
+        })?;
+        Ok(decision.reason != Some(Reason::Never))
+    }
+
+    /// What to refund and what to charge when `booked` turns out to be `actual`. Each may be empty.
+    fn settle<'py>(
+        &self,
+        py: Python<'py>,
+        booked: Given<'_, 'py>,
+        actual: Given<'_, 'py>,
+    ) -> PyResult<(NamedCost<'py>, NamedCost<'py>)> {
+        let booked = self.to_admit(booked)?;
+        let difference = OwnedCost::new(actual)?.pass(|actual| booked.settle(&self.0, actual))?;
+        let unless_zero = |amounts: &Amounts| match amounts.as_slice().iter().max() {
+            Some(1..) => self.by_name(py, amounts),
+            _ => Ok(PyDict::new(py)),
+        };
+        Ok((unless_zero(&difference.refund)?, unless_zero(&difference.charge)?))
+    }
+}
+
+impl Policy {
+    pub fn to_admit(&self, cost: Given<'_, '_>) -> PyResult<Amounts> {
+        OwnedCost::new(cost)?.pass(|cost| Amounts::to_admit(&self.0, cost))
+    }
+
+    fn by_name<'py>(&self, py: Python<'py>, amounts: &Amounts) -> PyResult<NamedCost<'py>> {
+        self.0.units().zip(amounts.as_slice()).into_py_dict(py)
+    }
+}
+
+fn read_algorithm(name: &Bound<'_, PyAny>) -> PyResult<Algorithm> {
+    arguments::text("algorithm", name)?.parse().map_err(|_| {
+        let names: Vec<_> = Algorithm::ALL.iter().map(|algorithm| algorithm.as_str()).collect();
+        wrong_value("algorithm", &format!("one of {}", names.join(", ")), name)
+    })
+}

@@ -1,0 +1,31 @@
+"""Runs the Python blocks of the README and the manual: those of a page in order, as one program."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+BLOCK = re.compile(r"^```python\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+
+
+def program(page):
+    """The page with its prose left blank, so that a traceback gives the page's line numbers."""
+    text, code = page.read_text(encoding="utf-8"), ""
+    for block in BLOCK.finditer(text):
+        code += "\n" * (text.count("\n", 0, block.start(1)) - code.count("\n")) + block[1]
+    return code
+
+
+# The page on shared limits needs a Redis server, and runs with those tests.
+OTHERS = {*ROOT.glob("README.md"), *ROOT.glob("docs/*.md")} - {ROOT / "docs/shared-limits.md"}
+PAGES = sorted({ROOT / "docs/python.md", *filter(program, OTHERS)})
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_code_on_a_page_runs(page, tmp_path):
+    code = program(page)
+    assert code
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)

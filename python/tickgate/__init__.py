@@ -1,0 +1,34 @@
+"""An exact rate limiter for servers and API clients.
+
+    from tickgate import Limiter
+
+    limiter = Limiter("10/second; 1000/day sliding_window")
+    limiter.allow("alice")            # True or False
+    limiter.check("alice", cost=3)    # a Decision: what is left, and how long to wait
+    limiter.acquire("alice")          # waits for its turn; in a task, `acquire_async`
+
+Middleware is in `tickgate.asgi` and `tickgate.wsgi`, a dependency for one route in
+`tickgate.fastapi`, and a limit that several machines share in `tickgate.redis`.
+"""
+
+from ._clock import ManualClock
+from ._guard import Limit
+from ._limiter import Limiter
+from ._native import Decision, TableFullError, __version__
+from ._pacing import Permit
+from ._records import RuleDecision, RuleStatus, Stats
+from ._request import Request
+
+__all__ = [
+    "Decision",
+    "Limit",
+    "Limiter",
+    "ManualClock",
+    "Permit",
+    "Request",
+    "RuleDecision",
+    "RuleStatus",
+    "Stats",
+    "TableFullError",
+    "__version__",
+]

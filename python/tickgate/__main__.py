@@ -1,0 +1,7 @@
+"""`python -m tickgate`."""
+
+import sys
+
+from tickgate.cli import main
+
+sys.exit(main())

@@ -1,0 +1,89 @@
+"""The limiter that keeps its keys in this process."""
+
+import functools
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from ._line import Lines
+from ._native import NativeLimiter, add_shortcuts
+from ._pacing import Pacing
+from ._types import Cost, Duration, Key, OnFull
+
+
+class Limiter(NativeLimiter, Pacing):
+    """A rate limit for each of many keys, which threads and event loops may share.
+
+        limiter = Limiter("10/second; 1000/day sliding_window")
+        if limiter.allow("alice"):
+            ...
+
+    policy: rules, all of which must admit a call, such as "500/minute; 30k tokens/minute".
+    algorithm: for rules that name none: "token_bucket" (the default), "leaky_bucket",
+        "fixed_window", "sliding_window", "sliding_log" or "sliding_counter".
+    max_keys, max_bytes: the bounds on its memory, which grows only as keys arrive.
+    on_full: with no room, "evict" forgets a little-used key, and "deny" denies the new one.
+    snapshot: the result of `snapshot()` under the same policy, to continue from.
+    clock: a callable that gives nanoseconds, such as a ManualClock.
+
+    A key is a str, bytes or int. A cost is a whole number or, if the policy counts several units,
+    a mapping such as {"tokens": 500}. A duration is seconds or a timedelta. A limiter runs on its
+    clock or on the `now_ns` of each call, whichever it meets first.
+    """
+
+    # With a `__dict__`, CPython would search it before each call.
+    __slots__ = ("__weakref__", "_lines", "_options")
+
+    def __init__(
+        self,
+        policy: str,
+        *,
+        algorithm: str | None = None,
+        max_keys: int = 1_000_000,
+        max_bytes: int = 512_000_000,
+        on_full: OnFull = "evict",
+        snapshot: bytes | bytearray | memoryview | None = None,
+        clock: Callable[[], int] | None = None,
+    ) -> None:
+        """Raise ValueError for a mistyped policy, or a snapshot that does not fit it."""
+        # `NativeLimiter.__new__` has checked the arguments and made the table.
+        self._options = {"max_keys": max_keys, "max_bytes": max_bytes, "on_full": on_full, "clock": clock}
+        self._lines = Lines(clock, remote=False)
+
+    @property
+    def policy(self) -> str:
+        """The policy, as text that parses back to it."""
+        return str(self._policy)
+
+    def refund(
+        self, key: Key = "", cost: Cost = 1, *, charged_at_ns: int | None, now_ns: int | None = None
+    ) -> None:
+        """Give back `cost` that was charged at a decision's `at_ns`, and wake the key's waiters."""
+        self._refund(key, cost, charged_at_ns, now_ns)
+        self._lines.wake(key)
+
+    def block(self, key: Key = "", duration: Duration | None = None, *, now_ns: int | None = None) -> None:
+        """Deny the key for `duration` seconds, and hold its waiters. Only `reset` ends it sooner."""
+        self._block(key, duration, now_ns)
+        self._lines.hold(key)
+
+    def reset(self, key: Key = "", *, now_ns: int | None = None) -> None:
+        """Forget the key's charges, bookings and block."""
+        self._reset(key, now_ns)
+        self._lines.wake(key)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.policy!r})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        options: dict[str, Any] = {**self._options, "snapshot": self.snapshot()}
+        return (
+            functools.partial(type(self), self.policy, **options),
+            (),
+            (None, {"_supplied": self._supplied}),
+        )
+
+
+# They rely on the GIL, which a free-threaded build can be told to leave off.
+if getattr(sys, "_is_gil_enabled", lambda: True)():
+    add_shortcuts(Limiter)

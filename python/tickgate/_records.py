@@ -1,0 +1,41 @@
+"""The figures that limiters report."""
+
+from typing import NamedTuple
+
+
+class RuleDecision(NamedTuple):
+    """One rule's part in a Decision."""
+
+    unit: str
+    limit: int
+    remaining: int
+
+
+class RuleStatus(NamedTuple):
+    """One rule's state for one key.
+
+    `reset_after` is in seconds. `rate` is `used` over the rule's period, per second.
+    `slices` holds a sliding window's counts, oldest first, and is None for other algorithms.
+    """
+
+    unit: str
+    limit: int
+    used: int
+    remaining: int
+    reset_after: float
+    rate: float
+    slices: tuple[int, ...] | None
+
+
+class Stats(NamedTuple):
+    """What a limiter has done so far.
+
+    `keys` includes idle ones that have not been taken back yet. `evictions` counts keys that were
+    forgotten while in use, and `refusals` new keys that a full limiter turned away.
+    """
+
+    keys: int
+    admissions: int
+    denials: int
+    evictions: int
+    refusals: int
