@@ -1,0 +1,84 @@
+//! A decision as numbers, in the layout that `../ts/decision.ts` reads and writes.
+//!
+//! A time takes two: its milliseconds, rounded up, and the nanoseconds that rounding added.
+
+use tickgate::bindings::{decided_at, decision_with};
+use tickgate::{Decision, Reason};
+
+use crate::exchange::{NANOS_PER_MILLI, nanos, numbers, timestamp};
+
+/// 0 if allowed, or the reason's number.
+const VERDICT: usize = 0;
+const REMAINING: usize = 1;
+const RULE: usize = 2;
+/// The delay if allowed, else the wait before a retry, which is -1 for never.
+const WAIT: usize = 3;
+const RESET_AFTER: usize = 5;
+const NOW: usize = 7;
+const AT: usize = 9;
+/// For each of several rules, what remains and the time until it resets.
+const RULES: usize = 11;
+
+#[inline]
+fn set(slot: usize, value: f64) {
+    if let Some(slot) = numbers().get(slot) {
+        slot.set(value);
+    }
+}
+
+fn get(slot: usize) -> f64 {
+    numbers().get(slot).map_or(0.0, |slot| slot.get())
+}
+
+#[inline]
+pub fn set_time(slot: usize, nanos: u64) {
+    let ms = nanos.div_ceil(NANOS_PER_MILLI);
+    set(slot, ms as i64 as f64);
+    set(slot + 1, (ms * NANOS_PER_MILLI - nanos) as i32 as f64);
+}
+
+fn get_time(slot: usize) -> u64 {
+    nanos(get(slot)).wrapping_sub(get(slot + 1) as u64)
+}
+
+pub fn put(decision: &Decision) {
+    let verdict = match decision.reason {
+        None => 0,
+        Some(Reason::Closed) => 2,
+        Some(Reason::Never) => 3,
+        Some(Reason::Full) => 4,
+        Some(_) => 1,
+    };
+    set(VERDICT, verdict.into());
+    set(REMAINING, decision.remaining as i64 as f64);
+    set(RULE, decision.rule as f64);
+    match decision.retry_after_ns {
+        Some(wait) => set_time(WAIT, wait.max(decision.delay_ns)),
+        None => set(WAIT, -1.0),
+    }
+    set_time(RESET_AFTER, decision.reset_after_ns);
+    set_time(NOW, decided_at(decision).as_nanos());
+    if let Some(at) = decision.at {
+        set_time(AT, at.as_nanos());
+    }
+    if let rules @ [_, _, ..] = decision.rules() {
+        for (index, rule) in rules.iter().enumerate() {
+            set(RULES + 3 * index, rule.remaining as f64);
+            set_time(RULES + 3 * index + 1, rule.reset_after_ns);
+        }
+    }
+}
+
+/// As much of a decision as headers and waiters read. JavaScript writes even a lone rule's figures.
+pub fn take(rule_count: usize) -> Decision {
+    let rules = (0..rule_count).map(|index| RULES + 3 * index).map(|at| (get(at) as u64, get_time(at + 1)));
+    let mut decision = decision_with(timestamp(get_time(NOW)), rules);
+    decision.allowed = get(VERDICT) == 0.0;
+    decision.rule = get(RULE) as usize;
+    if decision.allowed {
+        decision.delay_ns = get_time(WAIT);
+    } else {
+        decision.retry_after_ns = (get(WAIT) >= 0.0).then(|| get_time(WAIT));
+    }
+    decision
+}

@@ -1,0 +1,27 @@
+//! The core for JavaScript. Read `exchange.rs` first: it says how values cross.
+//!
+//! TypeScript in `../ts` checks types and speaks the language's idiom. Nothing here may trap, so
+//! every allocation either may fail or follows [`exchange::room`].
+
+// Other targets compile this crate only to lint it.
+#![cfg_attr(target_arch = "wasm32", no_std)]
+
+extern crate alloc;
+
+mod decision;
+mod exchange;
+mod http;
+mod policy;
+mod shared;
+mod table;
+mod waiting;
+
+#[cfg(target_arch = "wasm32")]
+#[global_allocator]
+static ALLOCATOR: dlmalloc::GlobalDlmalloc = dlmalloc::GlobalDlmalloc;
+
+#[cfg(target_arch = "wasm32")]
+#[panic_handler]
+fn panic(_: &core::panic::PanicInfo<'_>) -> ! {
+    core::arch::wasm32::unreachable()
+}

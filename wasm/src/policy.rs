@@ -1,0 +1,101 @@
+//! A policy, and the costs of calls under it.
+
+use alloc::rc::Rc;
+
+use tickgate::bindings::Amounts;
+use tickgate::{Algorithm, Cost, KeyedLimiter, MAX_RULES, Policy, TableOptions, Timestamp};
+use wasm_bindgen::prelude::wasm_bindgen;
+
+use crate::exchange::{Outcome, numbers, print, put_numbers, room, succeeds, with_text};
+
+/// What [`RawPolicy::resolve`] is asked for.
+const TO_ADMIT: u32 = 0;
+const TO_ADJUST: u32 = 1;
+
+#[wasm_bindgen]
+pub struct RawPolicy(pub(crate) Rc<Policy>);
+
+#[wasm_bindgen]
+impl RawPolicy {
+    /// Parses the input. `algorithm` is an index of [`Algorithm::ALL`].
+    pub fn parse(len: usize, algorithm: usize) -> Option<RawPolicy> {
+        let default = Algorithm::ALL.get(algorithm).copied().unwrap_or_default();
+        let parse = || -> Outcome<Self> {
+            let policy = with_text(len, |text| Policy::parse(text, default))?;
+            room()?;
+            Ok(Self(Rc::new(policy)))
+        };
+        parse().ok()
+    }
+
+    /// Outputs the policy's text, then a line for each rule's unit. Their limits are the numbers.
+    pub fn describe(&self) -> bool {
+        put_numbers(self.0.rules().map(|rule| rule.rate().limit() as f64));
+        succeeds(|| {
+            print(&*self.0)?;
+            self.0.rules().try_for_each(|rule| print(&format_args!("\n{}", rule.unit())))
+        })
+    }
+
+    /// Turns a cost by name into one amount for each unit, in the numbers.
+    ///
+    /// The input has the names, each ended by a comma. Their amounts follow `MAX_RULES` numbers
+    /// that hold the booked cost, if this is a settlement; its refund and then its charge result.
+    pub fn resolve(&self, purpose: u32, len: usize) -> bool {
+        with_text(len, |names| {
+            // One name too many is enough for the error.
+            let (mut named, mut count) = ([("", 0); MAX_RULES + 1], 0);
+            let given = names.split_terminator(',').zip(numbers().iter().skip(MAX_RULES));
+            for (slot, (name, amount)) in named.iter_mut().zip(given) {
+                (*slot, count) = ((name, amount.get() as u64), count + 1);
+            }
+            self.put_amounts(purpose, Cost::Named(&named[..count])).is_ok()
+        })
+    }
+
+    /// Whether a new key would ever be admitted at this cost.
+    pub fn fits(&self, cost: f64) -> bool {
+        let mut buffer = None;
+        let cost = staged_cost(&self.0, cost, &mut buffer);
+        KeyedLimiter::new(self.0.clone(), TableOptions::new())
+            .and_then(|empty| empty.peek(tickgate::Key::default(), cost, Timestamp::ZERO))
+            .is_ok_and(|decision| decision.retry_after_ns.is_some())
+    }
+}
+
+impl RawPolicy {
+    fn put_amounts(&self, purpose: u32, cost: Cost<'_>) -> Outcome {
+        let policy = &*self.0;
+        let (first, second) = match purpose {
+            TO_ADMIT => (Amounts::to_admit(policy, cost)?, None),
+            TO_ADJUST => (Amounts::to_adjust(policy, cost)?, None),
+            _ => {
+                let booked = Amounts::to_admit(policy, staged_cost(policy, -1.0, &mut None))?;
+                let settlement = booked.settle(policy, cost)?;
+                (settlement.refund, Some(settlement.charge))
+            }
+        };
+        let second = second.as_ref().map_or(&[][..], Amounts::as_slice);
+        put_numbers(first.as_slice().iter().chain(second).map(|&amount| amount as f64));
+        Ok(())
+    }
+}
+
+/// A call's cost: `amount` or, if that is negative, the first of the numbers for each unit.
+///
+/// `buffer` starts as `None`, since filling an array is a call out of WASM.
+#[inline]
+pub fn staged_cost<'a>(policy: &Policy, amount: f64, buffer: &'a mut Option<[u64; MAX_RULES]>) -> Cost<'a> {
+    if amount >= 0.0 {
+        Cost::Amount(amount as i64 as u64)
+    } else {
+        Cost::InOrder(staged_amounts(policy, buffer))
+    }
+}
+
+#[inline(never)]
+fn staged_amounts<'a>(policy: &Policy, buffer: &'a mut Option<[u64; MAX_RULES]>) -> &'a [u64] {
+    let amounts = buffer.insert([0; MAX_RULES]);
+    amounts.iter_mut().zip(numbers()).for_each(|(amount, staged)| *amount = staged.get() as u64);
+    amounts.get(..policy.units().len()).unwrap_or_default()
+}

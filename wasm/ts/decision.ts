@@ -1,0 +1,154 @@
+import { RawReports } from "#bindings";
+import { checkChoice, checkOptions, checkText } from "./arguments.js";
+import { numbers, ok, putText, takeText } from "./exchange.js";
+import type { Policy } from "./policy.js";
+import type { HeaderOptions, HeaderStyle, Reason, RuleDecision } from "./types.js";
+
+// The layout of ../src/decision.rs. A time takes two slots: its milliseconds, rounded up, and the
+// nanoseconds that rounding added. So a decision is exact, yet makes no bigint until it is asked.
+const VERDICT = 0;
+const REMAINING = 1;
+const RULE = 2;
+const WAIT = 3;
+const RESET_AFTER = 5;
+const NOW = 7;
+const AT = 9;
+const RULES = 11;
+
+const REASONS = [null, "limit", "closed", "never", "full"] as const;
+
+export const HEADER_STYLES: readonly HeaderStyle[] = ["draft-10", "x-ratelimit", "retry-after"];
+
+const reports = new RawReports();
+
+function exact(ms: number, added: number): bigint {
+  return BigInt(ms) * 1_000_000n - BigInt(added);
+}
+
+/** A verdict, and the key's state after the call. Like any object it is truthy: test `allowed`. */
+export class Decision {
+  /** Whether the call may go ahead, after `delayMs` if it was a booking. */
+  declare readonly allowed: boolean;
+  /** The least that any rule has left. */
+  declare readonly remaining: number;
+  /** The wait until the same call is admitted: 0 if it was, and `null` for never. */
+  declare readonly retryAfterMs: number | null;
+  /** The wait until the key is as good as new. */
+  declare readonly resetAfterMs: number;
+  /** The wait for the turn that `reserve` booked. Otherwise 0. */
+  declare readonly delayMs: number;
+  declare readonly reason: Reason | null;
+  /** The index in `rules` of the one that denies longest or, if none denies, has least left. */
+  declare readonly rule: number;
+  /** Whether a shared limiter's store failed, so that the verdict is its fallback's. */
+  declare readonly degraded: boolean;
+
+  readonly #policy: Policy;
+  readonly #waitAdded: number;
+  readonly #resetAdded: number;
+  readonly #nowMs: number;
+  readonly #nowAdded: number;
+  readonly #atMs: number;
+  readonly #atAdded: number;
+  /** The slots of each rule, if there are several. */
+  readonly #rules: number[] | undefined;
+
+  /** @internal Reads the decision that WASM has just made. */
+  constructor(policy: Policy, degraded = false) {
+    const slots = numbers();
+    const verdict = slots[VERDICT] | 0;
+    const wait = slots[WAIT];
+    this.allowed = verdict === 0;
+    this.remaining = slots[REMAINING];
+    this.retryAfterMs = verdict === 0 ? 0 : wait < 0 ? null : wait;
+    this.resetAfterMs = slots[RESET_AFTER];
+    this.delayMs = verdict === 0 ? wait : 0;
+    this.reason = REASONS[verdict];
+    this.rule = slots[RULE] | 0;
+    this.degraded = degraded;
+    this.#policy = policy;
+    this.#waitAdded = slots[WAIT + 1] | 0;
+    this.#resetAdded = slots[RESET_AFTER + 1] | 0;
+    this.#nowMs = slots[NOW];
+    this.#nowAdded = slots[NOW + 1] | 0;
+    this.#atMs = slots[AT];
+    this.#atAdded = slots[AT + 1] | 0;
+    const { length } = policy.rules;
+    if (length > 1) {
+      this.#rules = [];
+      for (let slot = RULES; slot < RULES + 3 * length; slot++) this.#rules.push(slots[slot]);
+    }
+  }
+
+  /** @internal Hands a decision back to WASM, and returns its policy. */
+  static put(decision: Decision): Policy {
+    const slots = numbers();
+    slots[VERDICT] = decision.allowed ? 0 : 1;
+    slots[RULE] = decision.rule;
+    slots[WAIT] = decision.allowed ? decision.delayMs : (decision.retryAfterMs ?? -1);
+    slots[WAIT + 1] = decision.#waitAdded;
+    slots[NOW] = decision.#nowMs;
+    slots[NOW + 1] = decision.#nowAdded;
+    slots.set(decision.#rules ?? [decision.remaining, decision.resetAfterMs, decision.#resetAdded], RULES);
+    return decision.#policy;
+  }
+
+  get retryAfterNs(): bigint | null {
+    if (this.retryAfterMs === null) return null;
+    return this.allowed ? 0n : exact(this.retryAfterMs, this.#waitAdded);
+  }
+
+  get resetAfterNs(): bigint {
+    return exact(this.resetAfterMs, this.#resetAdded);
+  }
+
+  get delayNs(): bigint {
+    return this.allowed ? exact(this.delayMs, this.#waitAdded) : 0n;
+  }
+
+  /** The time of the charge, which `refund` takes as `chargedAtNs`. `null` if denied. */
+  get atNs(): bigint | null {
+    return this.allowed ? exact(this.#atMs, this.#atAdded) : null;
+  }
+
+  /** Each rule's figures, in the policy's order. */
+  get rules(): RuleDecision[] {
+    return this.#policy.rules.map((rule, index) => ({
+      ...rule,
+      remaining: this.#rules?.[3 * index] ?? this.remaining,
+    }));
+  }
+
+  /** Response headers that describe the limit, with `Retry-After` if a wait would help. */
+  headers(options?: HeaderOptions): Record<string, string> {
+    const { style, name = "default" } = checkOptions(options, ["style", "name"]);
+    return headersOf([this], [checkName(name)], checkChoice(style, "style", HEADER_STYLES));
+  }
+
+  /** The fields and `rules`, without the bigints that JSON cannot hold. */
+  toJSON(): Record<string, unknown> {
+    return { ...(this as object), rules: this.rules };
+  }
+}
+
+export function checkName(name: unknown): string {
+  const text = checkText(name, "name");
+  if (/[^ -~]/.test(text)) throw new RangeError(`name must be printable ASCII; got ${JSON.stringify(text)}`);
+  return text;
+}
+
+/** The headers for a request with these decisions, under checked names. */
+export function headersOf(
+  decisions: readonly Decision[],
+  names: readonly string[],
+  style: number,
+): Record<string, string> {
+  decisions.forEach((decision, index) => {
+    ok(reports.put(index, Decision.put(decision).raw));
+  });
+  ok(reports.headers(style, putText(names.join("\n"))));
+  const lines = takeText().split("\n");
+  const headers: Record<string, string> = {};
+  for (let line = 1; line < lines.length; line += 2) headers[lines[line - 1]] = lines[line];
+  return headers;
+}

@@ -1,0 +1,128 @@
+// How values cross to and from WASM. ../src/exchange.rs is the other half.
+//
+// There is one exchange for all limiters. Check every argument first, as that can run the user's
+// code. Then write, call and read with nothing in between.
+
+import { clear_output, exchange_address, initSync, locate_output, long_input_address } from "#bindings";
+import { compiled } from "#runtime";
+import type { Key } from "./types.js";
+
+const NUMBERS = 40;
+const TIMES = 2;
+const SHORT = 256;
+
+/** Up to this length, a loop copies text faster than a call to the encoder. */
+const LOOPED = 48;
+
+const LONE_SURROGATE = /(\p{Cs})/u;
+
+const { memory } = initSync({ module: compiled });
+const address = exchange_address();
+const encoder = new TextEncoder();
+const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
+
+// Growing the memory empties every view of it.
+let numberView = new Float64Array(0);
+let timeView = new BigUint64Array(0);
+let inputView = new Uint8Array(0);
+
+function renewViews(): void {
+  numberView = new Float64Array(memory.buffer, address, NUMBERS);
+  timeView = new BigUint64Array(memory.buffer, address + 8 * NUMBERS, TIMES);
+  inputView = new Uint8Array(memory.buffer, address + 8 * (NUMBERS + TIMES), SHORT);
+}
+
+/** The slots for numbers. Good until the next call into WASM. */
+export function numbers(): Float64Array {
+  if (numberView.length === 0) renewViews();
+  return numberView;
+}
+
+/** The slots for a call's exact timestamp, and for that of the charge which it refunds. */
+export function times(): BigUint64Array {
+  if (timeView.length === 0) renewViews();
+  return timeView;
+}
+
+export function outOfMemory(): RangeError {
+  return new RangeError("tickgate's WebAssembly memory is full");
+}
+
+/** Makes `bytes` the input, and returns their length. */
+export function putBytes(bytes: Uint8Array): number {
+  const { length } = bytes;
+  if (length <= SHORT) {
+    if (inputView.length === 0) renewViews();
+    inputView.set(bytes);
+    return length;
+  }
+  const start = length < 2 ** 31 ? long_input_address(length) : 0;
+  if (start === 0) throw outOfMemory();
+  new Uint8Array(memory.buffer, start, length).set(bytes);
+  return length;
+}
+
+/** Makes `text` the input, with U+FFFD for any lone surrogate, and returns its length in bytes. */
+export function putText(text: string): number {
+  if (inputView.length === 0) renewViews();
+  const { read, written } = encoder.encodeInto(text, inputView);
+  return read === text.length ? written : putBytes(encoder.encode(text));
+}
+
+/** Makes a checked key the input, and returns its length in bytes. */
+export function putKey(key: Key): number {
+  if (typeof key !== "string") return typeof key === "object" ? putBytes(key) : putKey(`${key}`);
+  const { length } = key;
+  if (length <= LOOPED) {
+    if (inputView.length === 0) renewViews();
+    const input = inputView;
+    let bits = 0;
+    for (let index = 0; index < length; index++) {
+      const code = key.charCodeAt(index);
+      bits |= code;
+      input[index] = code;
+    }
+    if (bits < 0x80) return length;
+  }
+  return LONE_SURROGATE.test(key) ? putBytes(keyBytes(key)) : putText(key);
+}
+
+/** A key's bytes. Text is UTF-8, with lone surrogates encoded as they stand. */
+export function keyBytes(key: Key): Uint8Array {
+  if (typeof key === "object") return key;
+  const text = `${key}`;
+  const bytes = encoder.encode(text);
+  let end = 0;
+  // The encoder has left three bytes in the place of each.
+  text.split(LONE_SURROGATE).forEach((part, index) => {
+    const code = part.charCodeAt(0);
+    if (index % 2) bytes.set([0xed, 0x80 | ((code >> 6) & 0x3f), 0x80 | (code & 0x3f)], end);
+    end += index % 2 ? 3 : encoder.encode(part).length;
+  });
+  return bytes;
+}
+
+function takeOutput<T>(read: (bytes: Uint8Array<ArrayBuffer>) => T): T {
+  locate_output();
+  const slots = numbers();
+  try {
+    return read(new Uint8Array(memory.buffer, slots[0], slots[1]));
+  } finally {
+    clear_output();
+  }
+}
+
+export function takeBytes(): Uint8Array<ArrayBuffer> {
+  return takeOutput((bytes) => bytes.slice());
+}
+
+export function takeText(): string {
+  return takeOutput((bytes) => decoder.decode(bytes));
+}
+
+/** The result of a call into WASM, or the error for a call that failed. */
+export function ok<T>(result: T | false | undefined): T {
+  if (result) return result;
+  const message = takeText();
+  throw message ? new RangeError(message.replace(/^max_bytes/, "maxBytes")) : outOfMemory();
+}

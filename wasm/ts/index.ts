@@ -1,0 +1,5 @@
+export type { AnyLimiter } from "./backend.js";
+export type { Decision } from "./decision.js";
+export { Limiter } from "./limiter.js";
+export type { Permit } from "./permit.js";
+export type * from "./types.js";

@@ -1,0 +1,103 @@
+import { RawPolicy } from "#bindings";
+import { checkChoice, checkInteger, checkText, isRecord, MAX_COST, wrongType } from "./arguments.js";
+import { numbers, ok, putText, takeText } from "./exchange.js";
+import type { Algorithm } from "./types.js";
+
+/** In the core's order. */
+const ALGORITHMS: readonly Algorithm[] = [
+  "token_bucket",
+  "leaky_bucket",
+  "fixed_window",
+  "sliding_window",
+  "sliding_log",
+  "sliding_counter",
+];
+
+const MAX_RULES = 8;
+
+const TO_ADMIT = 0;
+const TO_ADJUST = 1;
+const TO_SETTLE = 2;
+
+/** A checked cost: a number if the policy has one unit, or else one for each unit. */
+export type Amounts = number | readonly number[];
+
+/** Stages a cost, and returns the argument that stands for it. */
+export function putAmounts(amounts: Amounts): number {
+  if (typeof amounts === "number") return amounts;
+  numbers().set(amounts);
+  return -1;
+}
+
+/** A parsed policy. Whatever holds one keeps its WASM memory alive. */
+export class Policy {
+  /** @internal */
+  readonly raw: RawPolicy;
+  /** The policy in its one spelling. */
+  readonly text: string;
+  readonly rules: readonly { unit: string; limit: number }[];
+  readonly unitCount: number;
+
+  constructor(text: unknown, algorithm?: unknown) {
+    const fallback = checkChoice(algorithm, "algorithm", ALGORITHMS);
+    this.raw = ok(RawPolicy.parse(putText(checkText(text, "policy")), fallback));
+    ok(this.raw.describe());
+    const limits = numbers().slice(0, MAX_RULES);
+    const [printed, ...units] = takeText().split("\n");
+    this.text = printed;
+    this.rules = units.map((unit, index) => ({ unit, limit: limits[index] }));
+    this.unitCount = new Set(units).size;
+  }
+
+  /** The cost of a check, peek, reserve or acquire. */
+  toAdmit(cost: unknown): Amounts {
+    if (this.unitCount === 1) {
+      if (cost === undefined) return 1;
+      if (typeof cost === "number") return checkInteger(cost, "cost", MAX_COST);
+    }
+    return this.#resolve(TO_ADMIT, cost === undefined ? {} : cost, 0);
+  }
+
+  /** The cost of a charge or refund. */
+  toAdjust(cost: unknown): Amounts {
+    return this.unitCount === 1 && !isRecord(cost) ? this.toAdmit(cost) : this.#resolve(TO_ADJUST, cost, 0);
+  }
+
+  /** What to refund and what to charge, when a call that was `booked` turns out to cost `actual`. */
+  toSettle(booked: Amounts, actual: unknown): [refund: Amounts, charge: Amounts] {
+    const isLone = this.unitCount === 1 && typeof actual === "number";
+    const named = isLone ? { [this.rules[0].unit]: checkInteger(actual, "cost", MAX_COST) } : actual;
+    return [this.#resolve(TO_SETTLE, named, booked), this.#takeAmounts(this.unitCount)];
+  }
+
+  /** Whether any wait would admit this cost. */
+  fits(amounts: Amounts): boolean {
+    return this.raw.fits(putAmounts(amounts));
+  }
+
+  #resolve(purpose: number, cost: unknown, booked: Amounts): Amounts {
+    if (!isRecord(cost)) {
+      throw wrongType(
+        "cost",
+        `${this.unitCount === 1 ? "a number or " : ""}an object of amounts by unit`,
+        cost,
+      );
+    }
+    // One name too many is enough for the core's error. Commas end names, and are in no unit.
+    const units = Object.keys(cost).slice(0, MAX_RULES + 1);
+    const amounts = units.map((unit) => checkInteger(cost[unit], `cost.${unit}`, MAX_COST));
+    const length = putText(units.map((unit) => `${unit.replaceAll(",", "?")},`).join(""));
+    numbers().set(typeof booked === "number" ? [booked] : booked);
+    numbers().set(amounts, MAX_RULES);
+    ok(this.raw.resolve(purpose, length));
+    return this.#takeAmounts(0);
+  }
+
+  #takeAmounts(first: number): Amounts {
+    const slots = numbers();
+    if (this.unitCount === 1) return slots[first];
+    const amounts = [];
+    for (let unit = 0; unit < this.unitCount; unit++) amounts.push(slots[first + unit]);
+    return amounts;
+  }
+}

@@ -1,0 +1,10 @@
+declare module "*.wasm" {
+  const compiled: WebAssembly.Module;
+  export default compiled;
+}
+
+/** The same module as text, in the encoding that follows the colon. */
+declare module "tickgate:*" {
+  const text: string;
+  export default text;
+}

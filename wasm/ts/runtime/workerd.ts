@@ -1,0 +1,4 @@
+// A Worker may not compile bytes: its bundler hands it a compiled module.
+export { default as compiled } from "./tickgate.wasm";
+
+export const isolatesRequests: boolean = true;

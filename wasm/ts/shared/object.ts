@@ -1,0 +1,71 @@
+import { Codec } from "./codec.js";
+
+/** The part of `DurableObjectStorage` that is used. */
+interface Storage {
+  get(key: string): Promise<unknown>;
+  put(key: string, value: unknown): Promise<void>;
+  deleteAll(): Promise<void>;
+  getAlarm(): Promise<number | null>;
+  setAlarm(time: number): Promise<void>;
+}
+
+/** What is stored under `RECORD`. The log has the version. */
+interface Stored {
+  log?: unknown;
+  expiresAtMs?: number;
+}
+
+const RECORD = "tickgate";
+
+/** The status of a response whose body says why the stored value cannot be used. */
+export const REFUSED = 409;
+
+/** A debt can last longer than an alarm may be set for, so the alarm is set again each year. */
+const LONGEST_ALARM_MS = 365 * 86_400_000;
+
+/** By policy, for all the objects of an isolate. */
+const codecs = new Map<string, Codec>();
+
+/**
+ * The Durable Object that holds one key of a `DurableLimiter`. Export it from your Worker, and
+ * bind it. It stores a change before it answers, and deletes its storage once the key is idle.
+ */
+export class LimiterObject {
+  readonly #storage: Storage;
+
+  constructor(state: { storage: Storage }) {
+    this.#storage = state.storage;
+  }
+
+  /** For `DurableLimiter` alone. */
+  async fetch(request: Request): Promise<Response> {
+    const [policy, call] = (await request.text()).split("\n");
+    const codec = codecs.get(policy) ?? new Codec(policy, 0);
+    codecs.set(policy, codec);
+    // From here on only storage is awaited, so the runtime lets no other request in between.
+    const stored = (await this.#storage.get(RECORD)) as Stored | null | undefined;
+    const served = codec.serve(stored === undefined ? stored : `${stored?.log}`, call);
+    if (typeof served === "string") return new Response(served, { status: REFUSED });
+    const { reply, log, expiresAtMs } = served;
+    if (log) {
+      // Setting an alarm is billed as a write, so one that comes too soon is left to set the next.
+      const alarm = await this.#storage.getAlarm();
+      await Promise.all([
+        this.#storage.put(RECORD, { log, expiresAtMs }),
+        (alarm === null || alarm > expiresAtMs) && this.#wakeAt(expiresAtMs),
+      ]);
+    }
+    return new Response(reply);
+  }
+
+  /** For the runtime alone. */
+  async alarm(): Promise<void> {
+    const expiresAtMs = ((await this.#storage.get(RECORD)) as Stored | null | undefined)?.expiresAtMs;
+    if (typeof expiresAtMs !== "number") return;
+    await (Date.now() < expiresAtMs ? this.#wakeAt(expiresAtMs) : this.#storage.deleteAll());
+  }
+
+  #wakeAt(time: number): Promise<void> {
+    return this.#storage.setAlarm(Math.min(time, Date.now() + LONGEST_ALARM_MS));
+  }
+}

@@ -1,0 +1,54 @@
+import { checkNanos } from "./arguments.js";
+import { SystemClock } from "./clock.js";
+import { times } from "./exchange.js";
+
+/** Stages an exact timestamp, and returns the argument that stands for it. */
+export function putNanos(nanos: bigint): number {
+  times()[0] = nanos;
+  return -1;
+}
+
+/** Where a limiter's time comes from: its clock or its callers, whichever it meets first. */
+export class Timeline {
+  readonly #system: SystemClock;
+  readonly #custom: (() => bigint) | undefined;
+  #isSupplied: boolean | undefined;
+
+  constructor(custom: (() => bigint) | undefined, floor: number) {
+    this.#system = new SystemClock(floor);
+    this.#custom = custom;
+  }
+
+  /** The default clock, if the limiter has settled on it. */
+  get systemClock(): SystemClock | undefined {
+    return this.#isSupplied === false && this.#custom === undefined ? this.#system : undefined;
+  }
+
+  /**
+   * Stages the time of a call, and returns the argument that stands for it. Stage it before the
+   * rest, as a user's clock could call a limiter. A call that `changes` nothing settles no choice.
+   */
+  put(supplied: number | bigint | undefined, changes: boolean): number {
+    const time = this.#read(supplied);
+    if (changes) this.#isSupplied = supplied !== undefined;
+    return typeof time === "number" ? time : putNanos(time);
+  }
+
+  /** The clock's time in milliseconds. */
+  now(): number {
+    const time = this.#read(undefined);
+    return typeof time === "number" ? time : Number(time / 1_000_000n) + Number(time % 1_000_000n) / 1e6;
+  }
+
+  #read(supplied: number | bigint | undefined): number | bigint {
+    if (this.#isSupplied === (supplied === undefined)) {
+      throw new TypeError(
+        this.#isSupplied
+          ? "this limiter runs on supplied timestamps, so every call needs now or nowNs"
+          : "this limiter runs on its clock, so it takes no now or nowNs",
+      );
+    }
+    const custom = this.#custom;
+    return supplied ?? (custom ? checkNanos(custom(), "the clock's time") : this.#system.now());
+  }
+}

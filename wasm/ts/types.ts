@@ -1,0 +1,104 @@
+/**
+ * Who is being limited. Text is its UTF-8 and an integer its decimal text, so `1`, `1n` and `"1"`
+ * are one key.
+ */
+export type Key = string | number | bigint | Uint8Array;
+
+/** A number if the policy has one unit, or amounts by unit, such as `{ tokens: 500 }`. */
+export type Cost = number | Readonly<Record<string, number>>;
+
+export type Algorithm =
+  "token_bucket" | "leaky_bucket" | "fixed_window" | "sliding_window" | "sliding_log" | "sliding_counter";
+
+/** Why a call was denied: a rule, a block or booking, a cost that cannot fit, or a full table. */
+export type Reason = "limit" | "closed" | "never" | "full";
+
+/** `RateLimit` and `RateLimit-Policy`, the `X-RateLimit-*` headers, or `Retry-After` alone. */
+export type HeaderStyle = "draft-10" | "x-ratelimit" | "retry-after";
+
+export interface LimiterOptions {
+  /** The algorithm of rules that name none. Default: `token_bucket`. */
+  algorithm?: Algorithm | undefined;
+  /** Default: 100,000. */
+  maxKeys?: number | undefined;
+  /** Default: 32,000,000. */
+  maxBytes?: number | undefined;
+  /** What a full table does for a new key: forget a little-used one (the default), or deny it. */
+  onFull?: "evict" | "deny" | undefined;
+  /** The state to start from, made by `snapshot()` in any language under the same policy. */
+  snapshot?: Uint8Array | undefined;
+  /** Replaces the default clock. It returns nanoseconds. */
+  clock?: (() => bigint) | undefined;
+}
+
+/** A limiter runs either on its clock or on supplied timestamps, whichever it meets first. */
+export interface TimeOptions {
+  /** The time in whole milliseconds, from any origin. */
+  now?: number | undefined;
+  /** The time in nanoseconds. */
+  nowNs?: bigint | undefined;
+}
+
+export interface CallOptions extends TimeOptions {
+  /** Default: 1. */
+  cost?: Cost | undefined;
+}
+
+export interface ReserveOptions extends CallOptions {
+  /** How far ahead to book. */
+  maxWaitMs: number;
+}
+
+export interface RefundOptions extends CallOptions {
+  /** The `atNs` of the decision that admitted the cost. A denial's `null` is an error. */
+  chargedAtNs: bigint | null;
+}
+
+export interface BlockOptions extends TimeOptions {
+  durationMs: number;
+}
+
+export interface AcquireOptions {
+  /** Default: 1. */
+  cost?: Cost | undefined;
+  /** When to give up, with an error named `TimeoutError`. Default: never. */
+  timeoutMs?: number | undefined;
+  /** Gives up with the signal's reason. */
+  signal?: AbortSignal | undefined;
+}
+
+export interface HeaderOptions {
+  /** Default: `draft-10`. */
+  style?: HeaderStyle | undefined;
+  /** What clients see the limit called. Default: `default`. */
+  name?: string | undefined;
+}
+
+/** One rule's part in a decision. */
+export interface RuleDecision {
+  unit: string;
+  limit: number;
+  remaining: number;
+}
+
+/** One rule's state for one key. */
+export interface RuleStatus extends RuleDecision {
+  /** What still counts. For a bucket, what has yet to refill or drain. */
+  used: number;
+  resetAfterMs: number;
+  /** `used` over the rule's period, per second. */
+  rate: number;
+  /** The count of each slice of a sliding window, oldest first. */
+  slices: number[] | null;
+}
+
+export interface Stats {
+  /** Keys held now, including idle ones that have not yet been taken back. */
+  keys: number;
+  admissions: number;
+  denials: number;
+  /** Keys forgotten while they were not idle. */
+  evictions: number;
+  /** New keys turned away by a full table. */
+  refusals: number;
+}
