@@ -1,0 +1,89 @@
+//! The C library: its package, its tests on the host and in QEMU, and its footprint.
+
+mod bench;
+mod examples;
+mod machine;
+mod package;
+mod player;
+mod symbols;
+
+use anyhow::{Result, ensure};
+use xshell::{Shell, cmd};
+
+use self::machine::{Machine, output_of};
+use self::package::{HEADER, Package};
+use crate::conformance::Player;
+use crate::tools;
+
+pub fn test(sh: &Shell) -> Result<()> {
+    cmd!(sh, "cargo clippy --quiet -p tickgate-ffi -p tickgate-header --all-targets -- -D warnings").run()?;
+    cmd!(sh, "cargo test --quiet -p tickgate-ffi").run()?;
+    header_is_fresh(sh)?;
+
+    let machines = Machine::all(sh)?;
+    for machine in &machines {
+        header_compiles(sh, machine)?;
+        symbols::check_library(sh, machine)?;
+        for name in ["bad_input", "behaviour"] {
+            machine.run_test(sh, &machine.link_test(sh, name, &["-fshort-enums"])?)?;
+            if machine.board.is_none() {
+                let sanitizers = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"];
+                // Valgrind has looked for leaks; LeakSanitizer needs ptrace, which containers lack.
+                output_of(
+                    sh.cmd(machine.link_test(sh, name, &sanitizers)?).env("ASAN_OPTIONS", "detect_leaks=0"),
+                )?;
+            }
+        }
+        println!("C on {}: the header, the symbols and the API pass", machine.name());
+    }
+
+    let [host, m0, m4, _] = &machines;
+    examples::firmware(sh, m0)?;
+    examples::firmware(sh, m4)?;
+    examples::host_program(sh, host)?;
+    examples::beside_another_rust_library(sh, host)?;
+    examples::docs(sh, host)?;
+    println!("C: the examples and the docs run");
+    Ok(())
+}
+
+fn header_is_fresh(sh: &Shell) -> Result<()> {
+    let fresh = tools::scratch("c/tickgate.h");
+    cmd!(sh, "cargo build --quiet -p tickgate-header").run()?;
+    // cbindgen has the compiler expand macros, which is an unstable option.
+    let generate = sh.cmd(tools::scratch("debug/tickgate-header")).env("RUSTC_BOOTSTRAP", "1");
+    sh.write_file(&fresh, output_of(generate.env("CARGO_EXPAND_TARGET_DIR", tools::scratch("c/expand")))?)?;
+    ensure!(
+        sh.read_file(&fresh)? == sh.read_file(HEADER)?,
+        "the header is stale: cp {} {HEADER}",
+        fresh.display()
+    );
+    Ok(())
+}
+
+/// Compiling the header also checks every size and alignment in it.
+fn header_compiles(sh: &Shell, machine: &Machine) -> Result<()> {
+    for language in [["-xc", "-std=c99"], ["-xc", "-std=c11"], ["-xc++", "-std=c++17"]] {
+        for enums in ["-fshort-enums", "-fno-short-enums"] {
+            let compile = machine.compiler(sh).args(language).args([enums, "-fsyntax-only", "-"]);
+            compile.stdin("#include <tickgate.h>\n#include <tickgate.h>\n").run()?;
+        }
+    }
+    Ok(())
+}
+
+pub fn players(sh: &Shell) -> Result<Vec<Player>> {
+    Machine::all(sh)?.into_iter().map(|machine| player::new(sh, machine)).collect()
+}
+
+/// An argument picks the rows to measure, such as `token_bucket`.
+pub fn bench(sh: &Shell, args: &[String]) -> Result<()> {
+    bench::run(sh, args.first().map_or("", String::as_str))
+}
+
+pub fn dist(sh: &Shell, target: Option<&str>) -> Result<()> {
+    let host = package::host(sh)?;
+    let package = Package::build(sh, target.unwrap_or(&host), &tools::root().join("dist/c"))?;
+    println!("{}", package.root.display());
+    Ok(())
+}

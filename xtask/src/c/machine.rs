@@ -1,0 +1,153 @@
+//! Compiles and runs C on the host and on emulated microcontrollers.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use xshell::{Cmd, Shell, cmd};
+
+use super::package::{self, Package};
+use crate::tools;
+
+pub const STRICT: [&str; 4] = ["-Wall", "-Wextra", "-pedantic", "-Werror"];
+
+pub struct Board {
+    pub name: &'static str,
+    target: &'static str,
+    pub cpu_flags: &'static [&'static str],
+    /// Start-up code and a linker script.
+    start: [&'static str; 2],
+    /// The Debian packages of the compiler and the emulator.
+    packages: &'static [&'static str],
+    qemu: &'static str,
+    model: &'static str,
+}
+
+const CORTEX_M: [&str; 2] = ["examples/firmware/startup.c", "-Texamples/firmware/cortex-m.ld"];
+
+pub const M0: Board = Board {
+    name: "Cortex-M0",
+    target: "thumbv6m-none-eabi",
+    cpu_flags: &["-mcpu=cortex-m0"],
+    start: CORTEX_M,
+    packages: &["gcc-arm-none-eabi", "libnewlib-arm-none-eabi", "qemu-system-arm"],
+    qemu: "qemu-system-arm",
+    model: "microbit",
+};
+
+pub const M4: Board = Board {
+    name: "Cortex-M4F",
+    target: "thumbv7em-none-eabihf",
+    cpu_flags: &["-mcpu=cortex-m4", "-mfloat-abi=hard", "-mfpu=fpv4-sp-d16"],
+    model: "mps2-an386",
+    ..M0
+};
+
+pub const RV32: Board = Board {
+    name: "RV32IMC",
+    target: "riscv32imc-unknown-none-elf",
+    // GCC has no libgcc for rv32imc itself; these flags choose one that it can run.
+    cpu_flags: &["-march=rv32im", "-mabi=ilp32"],
+    start: ["ffi/tests/support/riscv.S", "-Tffi/tests/support/riscv.ld"],
+    packages: &["gcc-riscv64-unknown-elf", "qemu-system-misc"],
+    qemu: "qemu-system-riscv32",
+    model: "virt,firmware=none",
+};
+
+/// The vectors need more RAM than a micro:bit has.
+const TEST_RAM: u32 = 4 << 20;
+
+/// The host or a board, with the library built for it.
+pub struct Machine {
+    pub board: Option<&'static Board>,
+    pub package: Package,
+}
+
+/// Runs `command`, and returns its output. A failure shows the end of what it printed.
+pub fn output_of(command: Cmd<'_>) -> Result<String> {
+    let text = command.to_string();
+    let output = command.ignore_status().output()?;
+    let (out, err) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+    let last = &out[out.rmatch_indices('\n').nth(20).map_or(0, |(index, _)| index)..];
+    ensure!(output.status.success(), "`{text}` ended with {}\n{last}\n{err}", output.status);
+    Ok(out.into_owned())
+}
+
+impl Machine {
+    pub fn host(sh: &Shell) -> Result<Self> {
+        tools::debian(sh, "g++", &["g++"])?;
+        tools::debian(sh, "valgrind", &["valgrind"])?;
+        Ok(Self { board: None, package: Package::build(sh, &package::host(sh)?, &tools::scratch("c"))? })
+    }
+
+    pub fn emulated(sh: &Shell, board: &'static Board) -> Result<Self> {
+        tools::debian(sh, board.qemu, board.packages)?;
+        let package = Package::build(sh, board.target, &tools::scratch("c"))?;
+        tools::debian(sh, &package.tool("gcc"), board.packages)?;
+        Ok(Self { board: Some(board), package })
+    }
+
+    pub fn all(sh: &Shell) -> Result<[Self; 4]> {
+        Ok([Self::host(sh)?, Self::emulated(sh, &M0)?, Self::emulated(sh, &M4)?, Self::emulated(sh, &RV32)?])
+    }
+
+    pub fn name(&self) -> &'static str {
+        self.board.map_or("the host", |board| board.name)
+    }
+
+    /// Where to put a program that is built for this machine.
+    pub fn program(&self, name: &str) -> PathBuf {
+        self.package.root.join(name)
+    }
+
+    /// The compiler, set up for this machine and its header.
+    pub fn compiler<'sh>(&self, sh: &'sh Shell) -> Cmd<'sh> {
+        let (gcc, include) = (self.package.tool("gcc"), self.package.include());
+        let command = cmd!(sh, "{gcc} {STRICT...} -I{include} -Iexamples/firmware").quiet();
+        match self.board {
+            Some(board) => command.args(board.cpu_flags).arg("-ffreestanding"),
+            None => command,
+        }
+    }
+
+    /// Links `inputs` with the library. A board gets start-up code and a console, and no libc.
+    pub fn link(&self, sh: &Shell, name: &str, inputs: &[&str]) -> Result<PathBuf> {
+        let program = self.program(name);
+        let mut command = self.compiler(sh).arg("-o").arg(&program).args(inputs).arg(self.package.archive());
+        if let Some(board) = self.board {
+            command = (command.args(board.start).arg("examples/firmware/console.c")).args([
+                "-nostdlib",
+                "-lgcc",
+                "-Wl,--gc-sections,--fatal-warnings",
+            ]);
+        }
+        command.run()?;
+        Ok(program)
+    }
+
+    /// Builds a file of ffi/tests.
+    pub fn link_test(&self, sh: &Shell, name: &str, flags: &[&str]) -> Result<PathBuf> {
+        let (source, ram) = (format!("ffi/tests/{name}.c"), format!("-Wl,--defsym=ram_size={TEST_RAM}"));
+        let platform: &[&str] = match self.board {
+            Some(_) => &["ffi/tests/support/board.c", &ram],
+            None => &["ffi/tests/support/host.c"],
+        };
+        self.link(sh, name, &[&["-std=c99", "-g", "-Iffi/tests/support", &source], platform, flags].concat())
+    }
+
+    /// The command that runs `program`: under valgrind, which sees into the library too, or in QEMU.
+    pub fn runner<'sh>(&self, sh: &'sh Shell, program: &Path) -> Cmd<'sh> {
+        let Some(Board { qemu, model, .. }) = self.board else {
+            return cmd!(sh, "valgrind --quiet --error-exitcode=1 {program}");
+        };
+        let console = ["-chardev", "stdio,id=out", "-semihosting-config", "enable=on,chardev=out"];
+        cmd!(sh, "timeout 300 {qemu} -M {model} -nodefaults -display none {console...} -kernel {program}")
+            .stdin("")
+    }
+
+    /// Runs what `link_test` built.
+    pub fn run_test(&self, sh: &Shell, program: &Path) -> Result<String> {
+        let grown = self.board.is_some_and(|board| board.model == M0.model);
+        let more_ram = grown.then(|| ["-global".into(), format!("nrf51-soc.sram-size={TEST_RAM}")]);
+        output_of(self.runner(sh, program).args(more_ram.into_iter().flatten()))
+    }
+}

@@ -1,0 +1,219 @@
+//! The npm package: building, packing, testing and measuring it.
+
+use std::fs::File;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use xshell::{Shell, cmd};
+
+use crate::conformance::Player;
+use crate::{python, tools};
+
+/// Where to build wasm-bindgen, so that an install from git can reuse a build of it.
+const GLUE_DIR: &str = "TICKGATE_GLUE_DIR";
+
+/// Build tools compile faster without it.
+const NO_DEBUG_INFO: [(&str, &str); 1] = [("CARGO_PROFILE_DEV_DEBUG", "false")];
+
+const OTHER_RUNTIMES: &str = r#"{
+    "dependencies": { "bun": "1.5.0", "deno": "2.9.6" },
+    "allowScripts": { "bun": true, "deno": true }
+}"#;
+
+/// Installs the development dependencies and builds the package into wasm/dist. Quick if both are fresh.
+pub fn build(sh: &Shell) -> Result<()> {
+    let _lock = lock(sh, "build")?;
+    // npm has installed them itself before it runs `prepare`.
+    if !is_preparing() {
+        unless_fresh(sh, "dependencies", &["package-lock.json".into()], "node_modules", || {
+            let verb = if sh.path_exists("node_modules") { "install" } else { "ci" };
+            Ok(cmd!(sh, "npm {verb} --ignore-scripts --no-audit --no-fund").run()?)
+        })?;
+    }
+    let (cargo, profiles) = tools::cross_build(sh, "wasm32-unknown-unknown")?;
+    cargo.args(["--quiet", "--package", "tickgate-wasm", "--profile", "wasm"]).quiet().run()?;
+    let module = profiles.join("wasm/tickgate_wasm.wasm");
+    let sources = [module.clone(), "wasm/glue/src".into(), file!().into()];
+    unless_fresh(sh, "bindings", &sources, "wasm/generated", || bind(sh, &module))?;
+    let sources = ["wasm/generated", "wasm/ts", "wasm/build.js", "package.json", "core/src/bindings/shared"];
+    unless_fresh(sh, "bundle", &sources.map(PathBuf::from), "wasm/dist", || {
+        Ok(cmd!(sh, "node wasm/build.js").run()?)
+    })
+}
+
+/// Writes wasm-bindgen's glue to wasm/generated, with one module for `Limiter` and one for shared limiters.
+fn bind(sh: &Shell, module: &Path) -> Result<()> {
+    let folder = glue_dir();
+    let glue = cmd!(sh, "cargo run --quiet --package tickgate-glue --target-dir {folder}");
+    glue.arg("--").arg(module).arg("wasm/generated").envs(NO_DEBUG_INFO).run()?;
+    let bound = "wasm/generated/bindings_bg.wasm";
+    let features = &["bulk-memory", "nontrapping-float-to-int", "sign-ext", "reference-types", "multivalue"]
+        .map(|feature| format!("--enable-{feature}"));
+    // Each module drops the exports that only the other needs, and the code behind them.
+    let for_one_process = ["*rawtable_*", "*rawline_*", "*rawreports_*", "client_key"];
+    for (output, unused) in [("wasm/generated/shared.wasm", &for_one_process[..]), (bound, &["*rawshared_*"])]
+    {
+        let prune = unused.iter().map(|name| format!("--remove-exports={name}"));
+        cmd!(sh, "node_modules/.bin/wasm-opt {prune...} -Os {features...} {bound} -o {output}").run()?;
+    }
+    Ok(())
+}
+
+/// Builds the package and returns its tarball.
+pub fn pack(sh: &Shell) -> Result<PathBuf> {
+    build(sh)?;
+    let _lock = lock(sh, "pack")?;
+    let folder = tools::scratch("js/pack");
+    let tarball = folder.join(format!("tickgate-{}.tgz", env!("CARGO_PKG_VERSION")));
+    let contents = ["wasm/dist", "package.json", "README.md"].map(PathBuf::from);
+    unless_fresh(sh, "pack", &contents, &tarball, || {
+        sh.create_dir(&folder)?;
+        Ok(cmd!(sh, "npm pack --silent --ignore-scripts --pack-destination {folder}").run()?)
+    })?;
+    Ok(tarball)
+}
+
+/// Installs the tarball in `folder`, which becomes a project of ES modules if it is none yet.
+pub fn install(sh: &Shell, folder: &Path) -> Result<()> {
+    let tarball = pack(sh)?;
+    if !sh.path_exists(folder.join("package.json")) {
+        sh.write_file(folder.join("package.json"), r#"{ "private": true, "type": "module" }"#)?;
+    }
+    // npm would keep an earlier build of the same version.
+    sh.remove_path(folder.join("node_modules/tickgate"))?;
+    let _inside = sh.push_dir(folder);
+    Ok(cmd!(sh, "npm install --silent --no-save --no-audit --no-fund {tarball}").run()?)
+}
+
+pub fn dist(sh: &Shell) -> Result<()> {
+    if is_preparing() {
+        return build(sh);
+    }
+    let folder = sh.create_dir("dist")?;
+    Ok(sh.copy_file(pack(sh)?, folder)?)
+}
+
+pub fn test(sh: &Shell) -> Result<()> {
+    // Building also checks the types.
+    let tarball = pack(sh)?;
+    std::thread::scope(|scope| {
+        // Both spend much of their time waiting for downloads, or on one core.
+        let from_git = scope.spawn(|| test_git_install(&Shell::new()?));
+        lint(sh, &tarball)?;
+        test_package(sh)?;
+        from_git.join().expect("the install from git does not panic")
+    })
+}
+
+fn lint(sh: &Shell, tarball: &Path) -> Result<()> {
+    cmd!(sh, "cargo clippy --quiet --package tickgate-wasm -- -D warnings").run()?;
+    let glue = glue_dir();
+    cmd!(sh, "cargo clippy --quiet --package tickgate-glue --target-dir {glue} -- -D warnings")
+        .envs(NO_DEBUG_INFO)
+        .run()?;
+    cmd!(sh, "node_modules/.bin/biome ci --error-on-warnings").run()?;
+    cmd!(sh, "node_modules/.bin/publint run --strict {tarball}").run()?;
+    Ok(cmd!(sh, "node_modules/.bin/attw --format table-flipped {tarball}").run()?)
+}
+
+fn test_package(sh: &Shell) -> Result<()> {
+    let project = sh.create_temp_dir()?;
+    install(sh, project.path())?;
+    let mut files = sh.read_dir("wasm/test")?;
+    files.retain(|file| file.to_string_lossy().ends_with(".test.js"));
+    cmd!(sh, "node --test --test-reporter=spec --test-concurrency=2 --test-timeout=240000 {files...}")
+        .env("PROJECT", project.path())
+        .env("CHROMIUM", tools::debian(sh, "chromium", &["chromium"])?)
+        .env("PYTHON", python::venv(sh, "plain", &[])?.join("python"))
+        .env("RUNTIMES", other_runtimes(sh)?)
+        .run()?;
+    Ok(())
+}
+
+/// Installs the last commit as a user would, which builds it in a clone.
+fn test_git_install(sh: &Shell) -> Result<()> {
+    let (project, root) = (sh.create_temp_dir()?, tools::root());
+    let _inside = sh.push_dir(project.path());
+    sh.write_file("package.json", "{}")?;
+    cmd!(sh, "npm install --no-audit --no-fund --prefer-offline --allow-git=root git+file://{root}")
+        .env(GLUE_DIR, glue_dir())
+        .envs(NO_DEBUG_INFO)
+        .env_remove("CARGO_TARGET_DIR")
+        .run()?;
+    let script =
+        "const limiter = new (require('tickgate').Limiter)('1/day'); `${[limiter.allow(), limiter.allow()]}`";
+    let verdicts = cmd!(sh, "node --print {script}").read()?;
+    ensure!(verdicts == "true,false", "the package from git answered {verdicts}");
+    Ok(())
+}
+
+/// The folder of `deno` and `bun`. They are too large to fetch for every install from git.
+fn other_runtimes(sh: &Shell) -> Result<PathBuf> {
+    let folder = tools::scratch("js/runtimes");
+    let bin = folder.join("node_modules/.bin");
+    unless_fresh(sh, "runtimes", &[file!().into()], &bin, || {
+        sh.write_file(folder.join("package.json"), OTHER_RUNTIMES)?;
+        Ok(cmd!(sh, "npm install --silent --no-audit --no-fund --prefix {folder}").run()?)
+    })?;
+    Ok(bin)
+}
+
+pub fn players(sh: &Shell) -> Result<Vec<Player>> {
+    build(sh)?;
+    let player = |(name, runtime): (&str, &'static str)| {
+        let sh = sh.clone();
+        Player::new(name, move |script| {
+            Ok(cmd!(sh, "node wasm/test/support/play.js {runtime} {script}").read()?)
+        })
+    };
+    Ok([("JavaScript in Node", "node"), ("JavaScript in workerd", "workerd")].map(player).into())
+}
+
+pub fn bench(sh: &Shell, args: &[String]) -> Result<()> {
+    build(sh)?;
+    Ok(cmd!(sh, "node wasm/bench/main.js {args...}").quiet().run()?)
+}
+
+fn is_preparing() -> bool {
+    std::env::var_os("npm_lifecycle_event").is_some_and(|event| event == "prepare")
+}
+
+fn glue_dir() -> PathBuf {
+    std::env::var_os(GLUE_DIR).map_or_else(|| tools::scratch("js/glue"), PathBuf::from)
+}
+
+/// Keeps tasks that run at once from writing the same files.
+fn lock(sh: &Shell, name: &str) -> Result<File> {
+    let file = File::create(sh.create_dir(tools::scratch("js"))?.join(name).with_extension("lock"))?;
+    file.lock()?;
+    Ok(file)
+}
+
+/// Runs `make`, unless it has made `product` from the same `sources` before.
+fn unless_fresh(
+    sh: &Shell,
+    name: &str,
+    sources: &[PathBuf],
+    product: impl AsRef<Path>,
+    make: impl FnOnce() -> Result<()>,
+) -> Result<()> {
+    let mut hasher = DefaultHasher::new();
+    sources.iter().try_for_each(|source| hash_tree(sh, &tools::root().join(source), &mut hasher))?;
+    let (stamp, digest) =
+        (tools::scratch("js").join(name).with_extension("stamp"), hasher.finish().to_string());
+    if !sh.path_exists(product) || sh.read_file(&stamp).ok().as_ref() != Some(&digest) {
+        sh.remove_path(&stamp)?;
+        make().with_context(|| format!("the npm package's {name} step failed"))?;
+        sh.write_file(stamp, digest)?;
+    }
+    Ok(())
+}
+
+fn hash_tree(sh: &Shell, path: &Path, hasher: &mut DefaultHasher) -> Result<()> {
+    if path.is_dir() {
+        return sh.read_dir(path)?.iter().try_for_each(|child| hash_tree(sh, child, hasher));
+    }
+    (path, std::fs::read(path).ok()).hash(hasher);
+    Ok(())
+}
