@@ -22,12 +22,16 @@ from redis.retry import Retry
 
 HOST = "127.0.0.1"
 SLOTS = 16384
+HIGHEST_NODE_PORT = 55_535
 
 
-def free_ports(count):
+def free_port():
+    """One that leaves room for a cluster's bus, which Redis 6 always puts 10,000 above it."""
     with contextlib.ExitStack() as stack:
-        sockets = [stack.enter_context(socket.create_server((HOST, 0))) for _ in range(count)]
-        return [held.getsockname()[1] for held in sockets]
+        while True:
+            port = stack.enter_context(socket.create_server((HOST, 0))).getsockname()[1]
+            if port <= HIGHEST_NODE_PORT:
+                return port
 
 
 def until(condition, what):
@@ -49,7 +53,7 @@ class Server:
         self.folder = tempfile.TemporaryDirectory()
         # Another process may take a free port before the server does.
         for _ in range(5):
-            self.port, self.bus_port = free_ports(2)
+            self.port = free_port()
             if self.start():
                 return self
         raise RuntimeError(f"{self.program} did not start:\n{self.log()}")
@@ -63,11 +67,7 @@ class Server:
         if self.persistent:
             options |= {"appendonly": "yes", "appendfsync": "always"}
         if self.clustered:
-            options |= {
-                "cluster-enabled": "yes",
-                "cluster-port": self.bus_port,
-                "cluster-node-timeout": 60_000,
-            }
+            options |= {"cluster-enabled": "yes", "cluster-node-timeout": 60_000}
         arguments = [word for name, value in options.items() for word in (f"--{name}", str(value))]
         self.process = subprocess.Popen([self.program, *arguments], cwd=self.folder.name)
         ready = f"{self.process.pid}:M"
@@ -122,9 +122,9 @@ class Cluster:
             for index, client in enumerate(clients):
                 client.execute_command("CLUSTER", "SET-CONFIG-EPOCH", index + 1)
                 first, end = SLOTS * index // 3, SLOTS * (index + 1) // 3
-                client.execute_command("CLUSTER", "ADDSLOTSRANGE", first, end - 1)
+                client.execute_command("CLUSTER", "ADDSLOTS", *range(first, end))
                 for other in self.nodes[:index]:
-                    client.execute_command("CLUSTER", "MEET", HOST, other.port, other.bus_port)
+                    client.execute_command("CLUSTER", "MEET", HOST, other.port)
             for client in clients:
                 until(lambda client=client: client.cluster("INFO")["cluster_state"] == "ok", "the cluster")
             self.port, self.stack = self.nodes[0].port, stack.pop_all()
