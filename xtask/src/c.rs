@@ -82,7 +82,7 @@ pub fn bench(sh: &Shell, args: &[String]) -> Result<()> {
 }
 
 pub fn dist(sh: &Shell, target: Option<&str>) -> Result<()> {
-    let host = package::host(sh)?;
+    let host = tools::host(sh)?;
     let package = Package::build(sh, target.unwrap_or(&host), &tools::root().join("dist/c"))?;
     println!("{}", package.root.display());
     Ok(())

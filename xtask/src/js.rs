@@ -1,14 +1,12 @@
 //! The npm package: building, packing, testing and measuring it.
 
-use std::fs::File;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use xshell::{Shell, cmd};
 
 use crate::conformance::Player;
-use crate::{python, tools};
+use crate::{cache, python, tools};
 
 /// Where to build wasm-bindgen, so that an install from git can reuse a build of it.
 const GLUE_DIR: &str = "TICKGATE_GLUE_DIR";
@@ -23,7 +21,7 @@ const OTHER_RUNTIMES: &str = r#"{
 
 /// Installs the development dependencies and builds the package into wasm/dist. Quick if both are fresh.
 pub fn build(sh: &Shell) -> Result<()> {
-    let _lock = lock(sh, "build")?;
+    let _lock = cache::lock(sh, &tools::scratch("js"), "build")?;
     // npm has installed them itself before it runs `prepare`.
     if !is_preparing() {
         unless_fresh(sh, "dependencies", &["package-lock.json".into()], "node_modules", || {
@@ -63,7 +61,7 @@ fn bind(sh: &Shell, module: &Path) -> Result<()> {
 /// Builds the package and returns its tarball.
 pub fn pack(sh: &Shell) -> Result<PathBuf> {
     build(sh)?;
-    let _lock = lock(sh, "pack")?;
+    let _lock = cache::lock(sh, &tools::scratch("js"), "pack")?;
     let folder = tools::scratch("js/pack");
     let tarball = folder.join(format!("tickgate-{}.tgz", env!("CARGO_PKG_VERSION")));
     let contents = ["wasm/dist", "package.json", "README.md"].map(PathBuf::from);
@@ -183,13 +181,6 @@ fn glue_dir() -> PathBuf {
     std::env::var_os(GLUE_DIR).map_or_else(|| tools::scratch("js/glue"), PathBuf::from)
 }
 
-/// Keeps tasks that run at once from writing the same files.
-fn lock(sh: &Shell, name: &str) -> Result<File> {
-    let file = File::create(sh.create_dir(tools::scratch("js"))?.join(name).with_extension("lock"))?;
-    file.lock()?;
-    Ok(file)
-}
-
 /// Runs `make`, unless it has made `product` from the same `sources` before.
 fn unless_fresh(
     sh: &Shell,
@@ -198,22 +189,10 @@ fn unless_fresh(
     product: impl AsRef<Path>,
     make: impl FnOnce() -> Result<()>,
 ) -> Result<()> {
-    let mut hasher = DefaultHasher::new();
-    sources.iter().try_for_each(|source| hash_tree(sh, &tools::root().join(source), &mut hasher))?;
-    let (stamp, digest) =
-        (tools::scratch("js").join(name).with_extension("stamp"), hasher.finish().to_string());
-    if !sh.path_exists(product) || sh.read_file(&stamp).ok().as_ref() != Some(&digest) {
+    let stamp = tools::scratch("js").join(name).with_extension("stamp");
+    if !sh.path_exists(product) {
         sh.remove_path(&stamp)?;
-        make().with_context(|| format!("the npm package's {name} step failed"))?;
-        sh.write_file(stamp, digest)?;
     }
-    Ok(())
-}
-
-fn hash_tree(sh: &Shell, path: &Path, hasher: &mut DefaultHasher) -> Result<()> {
-    if path.is_dir() {
-        return sh.read_dir(path)?.iter().try_for_each(|child| hash_tree(sh, child, hasher));
-    }
-    (path, std::fs::read(path).ok()).hash(hasher);
-    Ok(())
+    cache::unless_done(sh, &stamp, &cache::digest(sh, sources)?, make)
+        .with_context(|| format!("the npm package's {name} step failed"))
 }

@@ -1,6 +1,7 @@
 //! `cargo xtask`: builds, tests and measures every package, setting up what it needs.
 
 mod c;
+mod cache;
 mod conformance;
 mod js;
 mod playground;

@@ -10,10 +10,10 @@ use crate::{js, tools};
 
 const SOURCE: &str = "examples/playground";
 
+/// The linter of the JavaScript part covers this code too.
 pub fn test(sh: &Shell) -> Result<()> {
     let site = build(sh)?;
     let chromium = tools::debian(sh, "chromium", &["chromium"])?;
-    cmd!(sh, "node_modules/.bin/biome ci {SOURCE}").run()?;
     let test = cmd!(sh, "node --test {SOURCE}/page.test.js");
     Ok(test.env("CHROMIUM", chromium).env("SITE", site).run()?)
 }

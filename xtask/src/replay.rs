@@ -8,21 +8,15 @@ use xshell::{Shell, cmd};
 
 use crate::python;
 
-const SOURCES: [&str; 2] = ["python/tickgate/cli", "python/tickgate/__main__.py"];
-const TESTS: &str = "python/tests/cli";
-const BENCHMARK: &str = "python/bench/replay.py";
-
+/// The linters of the Python part cover this code too.
 pub fn test(sh: &Shell) -> Result<()> {
-    let bin = python::venv(sh, "replay", &["pytest", "ruff", "mypy"])?;
-    cmd!(sh, "{bin}/ruff check --quiet {SOURCES...} {TESTS} {BENCHMARK}").run()?;
-    cmd!(sh, "{bin}/ruff format --quiet --diff {SOURCES...} {TESTS} {BENCHMARK}").run()?;
-    cmd!(sh, "{bin}/mypy {SOURCES...}").run()?;
-    Ok(cmd!(sh, "{bin}/pytest --quiet {TESTS}").run()?)
+    let bin = python::venv(sh, "replay", &["pytest"])?;
+    Ok(cmd!(sh, "{bin}/pytest --quiet python/tests/cli").run()?)
 }
 
 pub fn bench(sh: &Shell, args: &[String]) -> Result<()> {
     let bin = package_alone(sh)?;
-    Ok(cmd!(sh, "{bin}/python {BENCHMARK} {args...}").quiet().run()?)
+    Ok(cmd!(sh, "{bin}/python python/benches/replay.py {args...}").quiet().run()?)
 }
 
 /// Runs the command in the user's directory, with their standard input, and exits as it does.

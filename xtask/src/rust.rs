@@ -100,7 +100,7 @@ fn fuzz(sh: &Shell) -> Result<()> {
         sh.write_file(corpus.join(index.to_string()), row.split('\t').next().unwrap_or(row))?;
     }
     // Naming the target keeps the instrumentation out of build scripts.
-    let host = cmd!(sh, "rustc --print host-tuple").read()?;
+    let host = tools::host(sh)?;
     let run = cmd!(
         sh,
         "cargo run --quiet --manifest-path core/fuzz/Cargo.toml --target {host} --target-dir {folder}"

@@ -17,6 +17,11 @@ pub fn scratch(name: &str) -> PathBuf {
     root().join("target").join(name)
 }
 
+/// The Rust target of this machine.
+pub fn host(sh: &Shell) -> Result<String> {
+    Ok(cmd!(sh, "rustc --print host-tuple").read()?)
+}
+
 pub fn find(program: &str) -> Option<PathBuf> {
     which::which(program).ok()
 }
@@ -81,7 +86,7 @@ pub fn cross_build<'sh>(sh: &'sh Shell, target: &str) -> Result<(Cmd<'sh>, PathB
 }
 
 /// `PATH`, with `folder` first.
-pub fn path_with(folder: &Path) -> Result<std::ffi::OsString> {
+fn path_with(folder: &Path) -> Result<std::ffi::OsString> {
     let path = std::env::var_os("PATH").unwrap_or_default();
     Ok(std::env::join_paths([folder.to_owned()].into_iter().chain(std::env::split_paths(&path)))?)
 }

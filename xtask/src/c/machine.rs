@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use xshell::{Cmd, Shell, cmd};
 
-use super::package::{self, Package};
+use super::package::Package;
 use crate::tools;
 
 pub const STRICT: [&str; 4] = ["-Wall", "-Wextra", "-pedantic", "-Werror"];
@@ -76,7 +76,7 @@ impl Machine {
     pub fn host(sh: &Shell) -> Result<Self> {
         tools::debian(sh, "g++", &["g++"])?;
         tools::debian(sh, "valgrind", &["valgrind"])?;
-        Ok(Self { board: None, package: Package::build(sh, &package::host(sh)?, &tools::scratch("c"))? })
+        Ok(Self { board: None, package: Package::build(sh, &tools::host(sh)?, &tools::scratch("c"))? })
     }
 
     pub fn emulated(sh: &Shell, board: &'static Board) -> Result<Self> {

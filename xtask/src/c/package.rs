@@ -17,10 +17,6 @@ pub struct Package {
     prefix: String,
 }
 
-pub fn host(sh: &Shell) -> Result<String> {
-    Ok(cmd!(sh, "rustc --print host-tuple").read()?)
-}
-
 /// The name of every function that the header declares.
 pub fn functions(sh: &Shell) -> Result<Vec<String>> {
     let name = |line: &str| {
@@ -44,7 +40,7 @@ fn tool_prefix(sh: &Shell, target: &str) -> Result<String> {
         [cpu, _, "none", "elf"] if cpu.starts_with("riscv") => {
             ("riscv64-unknown-elf-", "binutils-riscv64-unknown-elf")
         }
-        [_, _, "linux", ..] if target == host(sh)? => ("", "binutils"),
+        [_, _, "linux", ..] if target == tools::host(sh)? => ("", "binutils"),
         _ => bail!(
             "{target} needs GNU tools for ELF: set CROSS_COMPILE to their prefix, such as aarch64-linux-gnu-"
         ),

@@ -1,12 +1,12 @@
 //! Interpreters, the wheel, and virtual environments that hold it.
 
 use std::fs::File;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use xshell::{Cmd, Shell, cmd};
 
+use crate::cache::{self, unless_done};
 use crate::tools;
 
 pub const OLDEST: &str = "3.10";
@@ -113,11 +113,7 @@ pub fn copy_built_dependencies(sh: &Shell, target: &Path) -> Result<()> {
 
 /// The wheel, and a digest of its sources.
 fn build_wheel(sh: &Shell) -> Result<(PathBuf, String)> {
-    let mut digest = DefaultHasher::new();
-    for source in SOURCES {
-        hash_files(sh, &tools::root().join(source), &mut digest)?;
-    }
-    let (folder, sources) = (scratch("wheel"), digest.finish().to_string());
+    let (folder, sources) = (scratch("wheel"), cache::digest(sh, SOURCES)?);
     unless_done(sh, &scratch("wheel.sources"), &sources, || {
         let bin = build_tools(sh)?;
         sh.remove_path(&folder)?;
@@ -130,28 +126,6 @@ fn build_wheel(sh: &Shell) -> Result<(PathBuf, String)> {
     Ok((sh.read_dir(folder)?.pop().context("maturin built no wheel")?, sources))
 }
 
-fn hash_files(sh: &Shell, path: &Path, digest: &mut DefaultHasher) -> Result<()> {
-    if !path.is_dir() {
-        (path, sh.read_binary_file(path)?).hash(digest);
-    } else if !path.ends_with("__pycache__") {
-        sh.read_dir(path)?.iter().try_for_each(|entry| hash_files(sh, entry, digest))?;
-    }
-    Ok(())
-}
-
-/// Runs `work`, unless `stamp` says that it last succeeded with these `inputs`.
-fn unless_done(sh: &Shell, stamp: &Path, inputs: &str, work: impl FnOnce() -> Result<()>) -> Result<()> {
-    if sh.read_file(stamp).ok().as_deref() != Some(inputs) {
-        sh.remove_path(stamp)?;
-        work()?;
-        sh.write_file(stamp, inputs)?;
-    }
-    Ok(())
-}
-
-/// Keeps tasks that run at the same time from building over each other.
 fn lock(sh: &Shell) -> Result<File> {
-    let file = File::create(sh.create_dir(scratch(""))?.join("lock"))?;
-    file.lock()?;
-    Ok(file)
+    cache::lock(sh, &scratch(""), "build")
 }
