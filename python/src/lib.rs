@@ -23,11 +23,12 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<http::ClientKeys>()?;
     module.add_class::<limiter::Limiter>()?;
     module.add_class::<policy::Policy>()?;
+    module.add_class::<shared::RedisCodec>()?;
     module.add_function(wrap_pyfunction!(arguments::key_id, module)?)?;
     module.add_function(wrap_pyfunction!(arguments::nanoseconds, module)?)?;
     module.add_function(wrap_pyfunction!(decision::booking_window, module)?)?;
     module.add_function(wrap_pyfunction!(decision::next_step, module)?)?;
     module.add_function(wrap_pyfunction!(http::headers, module)?)?;
     module.add_function(wrap_pyfunction!(shortcut::add_shortcuts, module)?)?;
-    shared::register(module)
+    Ok(())
 }

@@ -12,10 +12,9 @@ use crate::decision::Decision;
 use crate::errors::{from_core, invalid, wrong_type, wrong_value};
 use crate::policy::Policy;
 use crate::records;
-use crate::timeline::Timeline;
+use crate::timeline::{Now, Timeline};
 
 type Table = KeyedLimiter<Growing>;
-type Now<'a, 'py> = Option<&'a Bound<'py, PyAny>>;
 
 /// The part of `tickgate.Limiter` that is written in Rust.
 #[pyclass(frozen, subclass, name = "NativeLimiter", module = "tickgate._native")]

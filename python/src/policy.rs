@@ -2,8 +2,8 @@
 
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyDict};
-use tickgate::bindings::Amounts;
-use tickgate::{Algorithm, KeyedLimiter, Reason, TableOptions, Timestamp};
+use tickgate::Algorithm;
+use tickgate::bindings::{self, Amounts};
 
 use crate::arguments::{self, Given, OwnedCost};
 use crate::errors::{invalid, wrong_value};
@@ -43,10 +43,7 @@ impl Policy {
 
     /// Whether a key with nothing charged would admit the cost at some time.
     fn can_fit(&self, cost: Given<'_, '_>) -> PyResult<bool> {
-        let decision = OwnedCost::new(cost)?.pass(|cost| {
-            KeyedLimiter::new(&self.0, TableOptions::new().seed(0))?.peek("", cost, Timestamp::ZERO)
-        })?;
-        Ok(decision.reason != Some(Reason::Never))
+        OwnedCost::new(cost)?.pass(|cost| bindings::can_fit(&self.0, cost))
     }
 
     /// What to refund and what to charge when `booked` turns out to be `actual`. Each may be empty.

@@ -3,12 +3,10 @@
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyTuple, PyType};
+use tickgate::bindings::MAX_SLICE_COUNTS;
 use tickgate::{Decision, Error, Policy, Stats, Status};
 
 const MODULE: &str = "tickgate._records";
-
-/// The most slices that a rule counts: 1,000, and one more if it is strict.
-const MAX_SLICES: usize = 1_001;
 
 pub fn seconds(nanos: u64) -> f64 {
     nanos as f64 / 1e9
@@ -27,7 +25,7 @@ pub fn slice_counts(
     policy: &Policy,
     read: impl Fn(usize, &mut [u64]) -> Result<usize, Error>,
 ) -> Result<Vec<Vec<u64>>, Error> {
-    let mut buffer = [0; MAX_SLICES];
+    let mut buffer = [0; MAX_SLICE_COUNTS];
     (0..policy.rules().len()).map(|rule| read(rule, &mut buffer).map(|len| buffer[..len].to_vec())).collect()
 }
 

@@ -12,13 +12,11 @@ use crate::arguments::{self, Given, OwnedCost};
 use crate::decision::Decision;
 use crate::errors::{from_core, invalid};
 use crate::policy::Policy;
-use crate::timeline::Timeline;
-
-type Now<'a, 'py> = Option<&'a Bound<'py, PyAny>>;
+use crate::timeline::{Now, Timeline};
 
 /// What a limiter sends to Redis, and what it makes of the replies.
 #[pyclass(frozen, module = "tickgate._native")]
-struct RedisCodec {
+pub struct RedisCodec {
     shared: SharedPolicy,
     policy: Py<Policy>,
     prefix: String,
@@ -156,8 +154,4 @@ impl RedisCodec {
 fn new_session(py: Python<'_>) -> PyResult<(u32, Session)> {
     let seed = py.import("secrets")?.call_method1("randbits", (64,))?.extract()?;
     Ok((std::process::id(), Session::new(seed)))
-}
-
-pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add_class::<RedisCodec>()
 }

@@ -13,6 +13,9 @@ const UNDECIDED: u8 = 0;
 const CLOCK: u8 = 1;
 const SUPPLIED: u8 = 2;
 
+/// A call's `now_ns` argument.
+pub type Now<'a, 'py> = Option<&'a Bound<'py, PyAny>>;
+
 pub struct Timeline {
     system: SystemClock,
     pub custom: Option<Py<PyAny>>,
@@ -37,7 +40,7 @@ impl Timeline {
 
     /// May run Python code, so the limiter must not be locked.
     #[inline]
-    pub fn read(&self, py: Python<'_>, now_ns: Option<&Bound<'_, PyAny>>) -> PyResult<Reading> {
+    pub fn read(&self, py: Python<'_>, now_ns: Now<'_, '_>) -> PyResult<Reading> {
         let (now, source) = match (now_ns, &self.custom) {
             (None, None) => (self.system.now(), CLOCK),
             (None, Some(clock)) => (timestamp("the result of clock", &clock.bind(py).call0()?)?, CLOCK),

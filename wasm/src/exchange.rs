@@ -110,7 +110,15 @@ pub fn succeeds(body: impl FnOnce() -> Outcome) -> bool {
 
 /// Fails unless a few small allocations will succeed. Call it before any that cannot fail.
 pub fn room() -> Outcome {
-    zeroed(8_192).map(|probe| drop(core::hint::black_box(probe)))
+    room_for(8_192)
+}
+
+/// Fails unless `len` more bytes can be allocated.
+pub fn room_for(len: usize) -> Outcome {
+    let mut probe = Vec::<u8>::new();
+    probe.try_reserve_exact(len).map_err(|_| Failure)?;
+    drop(core::hint::black_box(probe));
+    Ok(())
 }
 
 pub fn zeroed(len: usize) -> Outcome<Vec<u8>> {

@@ -2,8 +2,8 @@
 
 use alloc::rc::Rc;
 
-use tickgate::bindings::Amounts;
-use tickgate::{Algorithm, Cost, KeyedLimiter, MAX_RULES, Policy, TableOptions, Timestamp};
+use tickgate::bindings::{Amounts, can_fit};
+use tickgate::{Algorithm, Cost, MAX_RULES, Policy};
 use wasm_bindgen::prelude::wasm_bindgen;
 
 use crate::exchange::{Outcome, numbers, print, put_numbers, room, succeeds, with_text};
@@ -55,11 +55,7 @@ impl RawPolicy {
 
     /// Whether a new key would ever be admitted at this cost.
     pub fn fits(&self, cost: f64) -> bool {
-        let mut buffer = None;
-        let cost = staged_cost(&self.0, cost, &mut buffer);
-        KeyedLimiter::new(self.0.clone(), TableOptions::new())
-            .and_then(|empty| empty.peek(tickgate::Key::default(), cost, Timestamp::ZERO))
-            .is_ok_and(|decision| decision.retry_after_ns.is_some())
+        can_fit(self.0.clone(), staged_cost(&self.0, cost, &mut None)).unwrap_or(false)
     }
 }
 

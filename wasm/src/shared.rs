@@ -38,7 +38,7 @@ pub struct RawShared {
 #[wasm_bindgen]
 impl RawShared {
     pub fn create(policy: &RawPolicy, seed: f64) -> Option<RawShared> {
-        room_for(0).ok()?;
+        room_to_replay(0).ok()?;
         let shared = SharedPolicy::new((*policy.0).clone()).map_err(refused).ok()?;
         Some(Self { shared, session: Session::new(seed as u64), answers: Vec::new() })
     }
@@ -64,7 +64,7 @@ impl RawShared {
                 RESET => Call::reset(),
                 _ => Call::look(),
             };
-            room_for(0)?;
+            room_to_replay(0)?;
             append(self.shared.name(key, supplied).as_bytes())?;
             append(b" ")?;
             append(call.spell(supplied.then(|| now(now_ms))).as_bytes())
@@ -161,13 +161,10 @@ fn refused(error: SharedError) -> Failure {
 }
 
 /// Fails unless there is memory to replay `len` bytes: for copies of them, a key's state, and answers.
-fn room_for(len: usize) -> Outcome {
-    let mut probe = Vec::<u8>::new();
-    probe.try_reserve_exact(len.saturating_mul(8).saturating_add(200_000)).map_err(|_| Failure)?;
-    drop(core::hint::black_box(probe));
-    Ok(())
+fn room_to_replay(len: usize) -> Outcome {
+    exchange::room_for(len.saturating_mul(8).saturating_add(200_000))
 }
 
 fn with_room<R>(len: usize, work: impl FnOnce(&[u8]) -> Outcome<R>) -> Outcome<R> {
-    with_input(len, |input| room_for(len).and_then(|()| work(input)))
+    with_input(len, |input| room_to_replay(len).and_then(|()| work(input)))
 }

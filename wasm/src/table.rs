@@ -3,15 +3,13 @@
 use alloc::rc::Rc;
 use core::time::Duration;
 
+use tickgate::bindings::MAX_SLICE_COUNTS;
 use tickgate::{Decision, Error, Growing, KeyedLimiter, OnFull, Policy, TableOptions};
 use wasm_bindgen::prelude::wasm_bindgen;
 
 use crate::decision;
 use crate::exchange::{self, NANOS_PER_MILLI, Outcome, key, now, put_numbers, room, succeeds};
 use crate::policy::{RawPolicy, staged_cost};
-
-/// The most slices that a rule counts: 1,000, and one more if it is strict.
-const MAX_SLICES: usize = 1_001;
 
 #[wasm_bindgen]
 pub struct RawTable(pub(crate) KeyedLimiter<Growing, Rc<Policy>>);
@@ -87,7 +85,7 @@ impl RawTable {
     pub fn status(&self, key_len: usize, now_ms: f64) -> bool {
         let (key, now) = (key(key_len), now(now_ms));
         let put = |number: f64| exchange::append(&number.to_le_bytes());
-        let mut counts = [0; MAX_SLICES];
+        let mut counts = [0; MAX_SLICE_COUNTS];
         succeeds(|| {
             for (index, rule) in self.0.status(key, now).rules().iter().enumerate() {
                 let slices = self.0.slice_counts(key, index, now, &mut counts)?;

@@ -5,6 +5,7 @@
 
 import { clear_output, exchange_address, initSync, locate_output, long_input_address } from "#bindings";
 import { compiled } from "#runtime";
+import type { Amounts } from "./policy.js";
 import type { Key } from "./types.js";
 
 const NUMBERS = 40;
@@ -44,6 +45,20 @@ export function times(): BigUint64Array {
   return timeView;
 }
 
+/** Stages a cost, and returns the argument that stands for it. */
+export function putAmounts(amounts: Amounts): number {
+  if (typeof amounts === "number") return amounts;
+  numbers().set(amounts);
+  return -1;
+}
+
+/** Stages milliseconds or exact nanoseconds, and returns the argument that stands for them. */
+export function putTime(time: number | bigint): number {
+  if (typeof time === "number") return time;
+  times()[0] = time;
+  return -1;
+}
+
 export function outOfMemory(): RangeError {
   return new RangeError("tickgate's WebAssembly memory is full");
 }
@@ -56,10 +71,15 @@ export function putBytes(bytes: Uint8Array): number {
     inputView.set(bytes);
     return length;
   }
+  longInput(length).set(bytes);
+  return length;
+}
+
+/** The place for input that is too long for the exchange itself. */
+function longInput(length: number): Uint8Array {
   const start = length < 2 ** 31 ? long_input_address(length) : 0;
   if (start === 0) throw outOfMemory();
-  new Uint8Array(memory.buffer, start, length).set(bytes);
-  return length;
+  return new Uint8Array(memory.buffer, start, length);
 }
 
 /** Makes `text` the input, with U+FFFD for any lone surrogate, and returns its length in bytes. */
@@ -67,6 +87,13 @@ export function putText(text: string): number {
   if (inputView.length === 0) renewViews();
   const { read, written } = encoder.encodeInto(text, inputView);
   return read === text.length ? written : putBytes(encoder.encode(text));
+}
+
+/** Like `putText`. The length of ASCII is known, so a long text needs no buffer on the way. */
+export function putAscii(text: string): number {
+  if (text.length <= SHORT) return putText(text);
+  encoder.encodeInto(text, longInput(text.length));
+  return text.length;
 }
 
 /** Makes a checked key the input, and returns its length in bytes. */
@@ -87,10 +114,8 @@ export function putKey(key: Key): number {
   return LONE_SURROGATE.test(key) ? putBytes(keyBytes(key)) : putText(key);
 }
 
-/** A key's bytes. Text is UTF-8, with lone surrogates encoded as they stand. */
-export function keyBytes(key: Key): Uint8Array {
-  if (typeof key === "object") return key;
-  const text = `${key}`;
+/** A text key's bytes: UTF-8, with lone surrogates encoded as they stand. */
+function keyBytes(text: string): Uint8Array {
   const bytes = encoder.encode(text);
   let end = 0;
   // The encoder has left three bytes in the place of each.

@@ -19,9 +19,9 @@ import {
 import { BACKEND, type Backend } from "./backend.js";
 import type { SystemClock } from "./clock.js";
 import { Decision } from "./decision.js";
-import { numbers, ok, putBytes, putKey, takeBytes, times } from "./exchange.js";
+import { numbers, ok, putAmounts, putBytes, putKey, takeBytes, times } from "./exchange.js";
 import type { Permit } from "./permit.js";
-import { type Amounts, Policy, putAmounts } from "./policy.js";
+import { type Amounts, Policy } from "./policy.js";
 import { takeStatus } from "./status.js";
 import { Timeline } from "./timeline.js";
 import type {

@@ -1,6 +1,6 @@
 import { RawPolicy } from "#bindings";
 import { checkChoice, checkInteger, checkText, isRecord, MAX_COST, wrongType } from "./arguments.js";
-import { numbers, ok, putText, takeText } from "./exchange.js";
+import { numbers, ok, putAmounts, putText, takeText } from "./exchange.js";
 import type { Algorithm } from "./types.js";
 
 /** In the core's order. */
@@ -21,13 +21,6 @@ const TO_SETTLE = 2;
 
 /** A checked cost: a number if the policy has one unit, or else one for each unit. */
 export type Amounts = number | readonly number[];
-
-/** Stages a cost, and returns the argument that stands for it. */
-export function putAmounts(amounts: Amounts): number {
-  if (typeof amounts === "number") return amounts;
-  numbers().set(amounts);
-  return -1;
-}
 
 /** A parsed policy. Whatever holds one keeps its WASM memory alive. */
 export class Policy {

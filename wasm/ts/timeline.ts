@@ -1,12 +1,6 @@
 import { checkNanos } from "./arguments.js";
 import { SystemClock } from "./clock.js";
-import { times } from "./exchange.js";
-
-/** Stages an exact timestamp, and returns the argument that stands for it. */
-export function putNanos(nanos: bigint): number {
-  times()[0] = nanos;
-  return -1;
-}
+import { putTime } from "./exchange.js";
 
 /** Where a limiter's time comes from: its clock or its callers, whichever it meets first. */
 export class Timeline {
@@ -31,7 +25,7 @@ export class Timeline {
   put(supplied: number | bigint | undefined, changes: boolean): number {
     const time = this.#read(supplied);
     if (changes) this.#isSupplied = supplied !== undefined;
-    return typeof time === "number" ? time : putNanos(time);
+    return putTime(time);
   }
 
   /** The clock's time in milliseconds. */

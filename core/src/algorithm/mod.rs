@@ -18,6 +18,8 @@ pub use leaky_bucket::LeakyBucket;
 pub use sliding_counter::SlidingCounter;
 pub use sliding_log::SlidingLog;
 pub(crate) use sliding_window::MAX_CAPS;
+#[cfg(feature = "bindings")]
+pub(crate) use sliding_window::MAX_SLICES;
 pub use sliding_window::SlidingWindow;
 pub use token_bucket::TokenBucket;
 

@@ -10,7 +10,7 @@ use crate::rule::{Rule, Shape};
 use crate::time::NEVER;
 use crate::wide::{div, div_ceil, div_rem, mul};
 
-const MAX_SLICES: u64 = 1_000;
+pub(crate) const MAX_SLICES: u64 = 1_000;
 
 /// One for each hour of a day.
 pub(crate) const MAX_CAPS: usize = 24;

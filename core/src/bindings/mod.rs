@@ -7,8 +7,15 @@ use core::borrow::Borrow;
 
 pub use waiting::{Line, Step, Ticket, booking_window};
 
+use crate::algorithm::MAX_SLICES;
 use crate::policy::Unnamed;
-use crate::{Cost, Decision, Error, Growing, Key, KeyedLimiter, MAX_RULES, Policy, RuleDecision, Timestamp};
+use crate::{
+    Cost, Decision, Error, Growing, Key, KeyedLimiter, MAX_RULES, Policy, RuleDecision, TableOptions,
+    Timestamp,
+};
+
+/// The most counts that `slice_counts` gives. A strict window has one more than its slices.
+pub const MAX_SLICE_COUNTS: usize = MAX_SLICES as usize + 1;
 
 /// A checked cost: one amount for each of [`Policy::units`], then zeros.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,6 +70,14 @@ pub struct Settlement {
     pub refund: Amounts,
     /// Used and not booked.
     pub charge: Amounts,
+}
+
+/// Whether a key with nothing charged would admit `cost` at some time.
+///
+/// It takes the policy as the binding's own table holds it, so that the two share their code.
+pub fn can_fit<P: Borrow<Policy>>(policy: P, cost: Cost<'_>) -> Result<bool, Error> {
+    let empty = KeyedLimiter::new(policy, TableOptions::new().seed(0))?;
+    Ok(empty.peek(Key::default(), cost, Timestamp::ZERO)?.retry_after_ns.is_some())
 }
 
 /// A key's two words, the same for every spelling of it.

@@ -3,14 +3,23 @@
 // Only this file calls that code. The build gives it an exchange and a WASM module of its own, so
 // that a program with no shared limiter loads none of it.
 
-import { long_input_address, RawPolicy, RawShared } from "#bindings";
-import { numbers, ok, outOfMemory, putKey, putText, takeBytes, takeText, times } from "../exchange.js";
+import { RawPolicy, RawShared } from "#bindings";
+import {
+  numbers,
+  ok,
+  outOfMemory,
+  putAmounts,
+  putAscii,
+  putKey,
+  putText,
+  putTime,
+  takeBytes,
+  takeText,
+  times,
+} from "../exchange.js";
 import type { Amounts } from "../policy.js";
 import type { Key } from "../types.js";
 import { StoredValueError } from "./errors.js";
-
-/** The longest input that the exchange holds itself. */
-const SHORT = 256;
 
 // The verbs.
 export const RESERVE = 0;
@@ -39,28 +48,6 @@ export interface Call {
 
 /** The numbers of a decision; a timestamp and then a snapshot, for `STATUS`; or else true. */
 export type Answer = Float64Array | Uint8Array | true;
-
-function putAmounts(amounts: Amounts): number {
-  if (typeof amounts !== "number") numbers().set(amounts);
-  return typeof amounts === "number" ? amounts : -1;
-}
-
-function putTime(now: number | bigint): number {
-  if (typeof now === "bigint") times()[0] = now;
-  return typeof now === "bigint" ? -1 : now;
-}
-
-const encoder = new TextEncoder();
-
-/** A reply is ASCII, so its length is known, and a long one needs no buffer on the way. */
-function putReply(reply: string): number {
-  const { length } = reply;
-  if (length <= SHORT) return putText(reply);
-  const start = long_input_address(length);
-  if (start === 0) throw outOfMemory();
-  encoder.encodeInto(reply, new Uint8Array(numbers().buffer, start, length));
-  return length;
-}
 
 export class Codec {
   readonly #raw: RawShared;
@@ -93,7 +80,7 @@ export class Codec {
 
   /** Replays the reply for the key `name`. Returns what follows, and the argument for that. */
   read(name: string, reply: string, waitedMs: number): [next: number, argument: string] {
-    const next = this.#raw.read(putReply(reply), waitedMs);
+    const next = this.#raw.read(putAscii(reply), waitedMs);
     if (next === DONE) return [next, ""];
     const argument = takeText();
     if (next === 0) throw argument ? refusal(name, argument) : outOfMemory();
