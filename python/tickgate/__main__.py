@@ -2,6 +2,6 @@
 
 import sys
 
-from tickgate.cli import main
+from tickgate._cli import main
 
 sys.exit(main())

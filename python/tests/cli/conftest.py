@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tickgate.cli import main
+from tickgate._cli import main
 
 
 @pytest.fixture

@@ -28,7 +28,7 @@ def most_in_any_span(admitted, period):
 @pytest.mark.parametrize("seed", range(8))
 def test_a_shuffled_log_agrees_with_a_plain_loop(replay, monkeypatch, seed):
     # Small batches, so that the window and the spans cross many of them and spill to disk.
-    monkeypatch.setattr("tickgate.cli.traffic._BATCH", 1 + seed * 3)
+    monkeypatch.setattr("tickgate._cli.traffic._BATCH", 1 + seed * 3)
     chance = random.Random(seed)
     rows = [
         (100 * (line - chance.randrange(21)), f"k{chance.randrange(5)}", chance.randrange(9))
@@ -130,7 +130,7 @@ def test_running_out_of_room_for_keys_is_an_error(replay):
 
 
 def test_nothing_is_kept_for_each_line(run, tmp_path, monkeypatch):
-    monkeypatch.setattr("tickgate.cli.traffic._BATCH", 128)
+    monkeypatch.setattr("tickgate._cli.traffic._BATCH", 128)
 
     def peak_bytes(lines):
         path = tmp_path / "input"

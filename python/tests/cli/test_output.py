@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from tickgate.cli.replay import Progress
+from tickgate._cli.replay import Progress
 
 BIN = Path(sys.executable).parent
 MANUAL = Path(__file__).parents[3] / "docs/replay.md"

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta, timezone
 
 import pytest
 
-from tickgate.cli.values import read_cost, time_reader
+from tickgate._cli.values import read_cost, time_reader
 
 NOON = 1_735_732_800
 V6 = "2001:db8::1"
