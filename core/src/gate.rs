@@ -1,9 +1,11 @@
 //! One algorithm and one key, so that firmware links only what it calls.
 
-use crate::algorithm::{Meter, SlidingWindow};
+use crate::algorithm::{
+    BUCKET_WORDS, FixedWindow, LeakyBucket, Meter, SlidingCounter, SlidingLog, SlidingWindow, TokenBucket,
+};
 use crate::bounds::{MAX_COUNT, check_cost};
 use crate::decision::{Decision, RuleDecision};
-use crate::error::{Error, ErrorKind};
+use crate::error::{Error, ErrorKind, const_try};
 use crate::status::RuleStatus;
 use crate::time::{Moment, Timestamp};
 
@@ -157,5 +159,53 @@ impl<S: AsRef<[u64]> + AsMut<[u64]>> Gate<SlidingWindow<'_>, S> {
     /// `slices`, or one more if strict.
     pub fn slice_counts(&self, now: Timestamp, out: &mut [u64]) -> Result<usize, Error> {
         self.meter.slice_counts(self.state(), Moment::glance(self.time, now).time, out)
+    }
+}
+
+impl TokenBucket {
+    /// A limiter with this algorithm alone.
+    #[inline]
+    pub const fn gate(self) -> Gate<Self> {
+        Gate::from_parts(self, [0; BUCKET_WORDS])
+    }
+}
+
+impl LeakyBucket {
+    /// A limiter with this algorithm alone.
+    #[inline]
+    pub const fn gate(self) -> Gate<Self> {
+        Gate::from_parts(self, [0; BUCKET_WORDS])
+    }
+}
+
+impl FixedWindow {
+    /// A limiter with this algorithm alone.
+    #[inline]
+    pub const fn gate(self) -> Gate<Self> {
+        Gate::from_parts(self, [0; Self::WORDS])
+    }
+}
+
+impl SlidingWindow<'_> {
+    /// A limiter with this algorithm alone. Fails if `WORDS` is below [`Self::state_words`].
+    pub const fn gate<const WORDS: usize>(self) -> Result<Gate<Self, [u64; WORDS]>, Error> {
+        const_try!(check_storage(WORDS, self.state_words()));
+        Ok(Gate::from_parts(self, [0; WORDS]))
+    }
+}
+
+impl SlidingLog {
+    /// A limiter with this algorithm alone. Fails if `WORDS` is below [`Self::state_words`].
+    pub const fn gate<const WORDS: usize>(self) -> Result<Gate<Self, [u64; WORDS]>, Error> {
+        const_try!(check_storage(WORDS, self.state_words()));
+        Ok(Gate::from_parts(self, [0; WORDS]))
+    }
+}
+
+impl SlidingCounter {
+    /// A limiter with this algorithm alone.
+    #[inline]
+    pub const fn gate(self) -> Gate<Self, [u64; 3]> {
+        Gate::from_parts(self, [0; Self::WORDS])
     }
 }

@@ -1,7 +1,7 @@
 //! A rule: any one algorithm with its parameters, and the unit that it counts.
 
 use crate::algorithm::{
-    FixedWindow, LeakyBucket, SlidingCounter, SlidingLog, SlidingWindow, Steps, TokenBucket,
+    FixedWindow, LeakyBucket, Shape, SlidingCounter, SlidingLog, SlidingWindow, Steps, TokenBucket,
 };
 use crate::error::{Error, const_try};
 use crate::rate::Rate;
@@ -51,16 +51,6 @@ impl Algorithm {
             Self::SlidingCounter => "sliding_counter",
         }
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Shape<'caps> {
-    TokenBucket(TokenBucket),
-    LeakyBucket(LeakyBucket),
-    FixedWindow(FixedWindow),
-    SlidingWindow(SlidingWindow<'caps>),
-    SlidingLog(SlidingLog),
-    SlidingCounter(SlidingCounter),
 }
 
 /// A rule's options as text and snapshots spell them. Each belongs to one algorithm.
@@ -162,5 +152,47 @@ impl<'caps> Rule<'caps> {
             },
             Shape::LeakyBucket(_) | Shape::SlidingLog(_) | Shape::SlidingCounter(_) => none,
         }
+    }
+}
+
+impl TokenBucket {
+    /// This algorithm as a rule of a policy.
+    pub const fn rule(self) -> Rule<'static> {
+        Rule::new(Shape::TokenBucket(self))
+    }
+}
+
+impl LeakyBucket {
+    /// This algorithm as a rule of a policy.
+    pub const fn rule(self) -> Rule<'static> {
+        Rule::new(Shape::LeakyBucket(self))
+    }
+}
+
+impl FixedWindow {
+    /// This algorithm as a rule of a policy.
+    pub const fn rule(self) -> Rule<'static> {
+        Rule::new(Shape::FixedWindow(self))
+    }
+}
+
+impl<'caps> SlidingWindow<'caps> {
+    /// This algorithm as a rule of a policy.
+    pub const fn rule(self) -> Rule<'caps> {
+        Rule::new(Shape::SlidingWindow(self))
+    }
+}
+
+impl SlidingLog {
+    /// This algorithm as a rule of a policy.
+    pub const fn rule(self) -> Rule<'static> {
+        Rule::new(Shape::SlidingLog(self))
+    }
+}
+
+impl SlidingCounter {
+    /// This algorithm as a rule of a policy.
+    pub const fn rule(self) -> Rule<'static> {
+        Rule::new(Shape::SlidingCounter(self))
     }
 }

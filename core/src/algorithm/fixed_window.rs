@@ -1,11 +1,9 @@
 //! The fixed window. Its state is the end of the open window, and the count in it.
 
-use super::{Mark, Steps, read, write};
+use super::{Mark, Shape, Steps, read, write};
 use crate::bounds::add_count;
 use crate::error::{Error, const_try};
-use crate::gate::Gate;
 use crate::rate::Rate;
-use crate::rule::{Rule, Shape};
 use crate::time::NEVER;
 use crate::wide::div_rem;
 
@@ -35,17 +33,6 @@ impl FixedWindow {
         Ok(Self { rate, aligned: true })
     }
 
-    /// A limiter with this algorithm alone.
-    #[inline]
-    pub const fn gate(self) -> Gate<Self> {
-        Gate::from_parts(self, [0; Self::WORDS])
-    }
-
-    /// This algorithm as a rule of a policy.
-    pub const fn rule(self) -> Rule<'static> {
-        Rule::new(Shape::FixedWindow(self))
-    }
-
     /// The end of a window opened by a charge at `time`.
     #[inline]
     fn end_from(&self, time: u64) -> u64 {
@@ -65,8 +52,8 @@ impl Steps for FixedWindow {
         Self::WORDS
     }
 
-    fn to_rule(&self) -> Rule<'_> {
-        self.rule()
+    fn shape(&self) -> Shape<'_> {
+        Shape::FixedWindow(*self)
     }
 
     #[inline]

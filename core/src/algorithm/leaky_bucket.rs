@@ -1,11 +1,9 @@
 //! The leaky bucket: a call goes when the backlog before it has drained.
 
-use super::Steps;
 use super::backlog::{self, backlog_steps};
+use super::{Shape, Steps};
 use crate::error::{Error, const_try};
-use crate::gate::Gate;
 use crate::rate::Rate;
-use crate::rule::{Rule, Shape};
 use crate::time::NEVER;
 use crate::wide::div_ceil;
 
@@ -24,17 +22,6 @@ impl LeakyBucket {
         const_try!(rate.check());
         Ok(Self { rate })
     }
-
-    /// A limiter with this algorithm alone.
-    #[inline]
-    pub const fn gate(self) -> Gate<Self> {
-        Gate::from_parts(self, [0; backlog::WORDS])
-    }
-
-    /// This algorithm as a rule of a policy.
-    pub const fn rule(self) -> Rule<'static> {
-        Rule::new(Shape::LeakyBucket(self))
-    }
 }
 
 impl Steps for LeakyBucket {
@@ -45,8 +32,8 @@ impl Steps for LeakyBucket {
         self.rate
     }
 
-    fn to_rule(&self) -> Rule<'_> {
-        self.rule()
+    fn shape(&self) -> Shape<'_> {
+        Shape::LeakyBucket(*self)
     }
 
     #[inline]

@@ -24,13 +24,23 @@ pub use sliding_window::SlidingWindow;
 pub use token_bucket::TokenBucket;
 
 use crate::rate::Rate;
-use crate::rule::Rule;
 
 /// One of the six algorithms, with its parameters. Other crates cannot implement it.
 #[expect(private_bounds, reason = "the steps trust their arguments, so they stay in the crate")]
 pub trait Meter: Steps {}
 
 impl<A: Steps> Meter for A {}
+
+/// Any one algorithm, with its parameters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Shape<'caps> {
+    TokenBucket(TokenBucket),
+    LeakyBucket(LeakyBucket),
+    FixedWindow(FixedWindow),
+    SlidingWindow(SlidingWindow<'caps>),
+    SlidingLog(SlidingLog),
+    SlidingCounter(SlidingCounter),
+}
 
 /// Something that counts against a key until a given time: a state as snapshots store it.
 #[derive(Clone, Copy)]
@@ -49,7 +59,8 @@ pub(crate) trait Steps {
     /// The length of a state.
     fn words(&self) -> usize;
 
-    fn to_rule(&self) -> Rule<'_>;
+    /// The algorithm as a value that can hold any of the six.
+    fn shape(&self) -> Shape<'_>;
 
     /// The first time, from `time` on, that admits `cost`; or `NEVER`.
     fn earliest(&self, state: &[u64], time: u64, cost: u64) -> u64;

@@ -1,11 +1,9 @@
 //! The sliding counter: this aligned window's count, plus a fading share of the one before.
 
-use super::{Mark, Steps, read, write};
+use super::{Mark, Shape, Steps, read, write};
 use crate::bounds::add_count;
 use crate::error::{Error, const_try};
-use crate::gate::Gate;
 use crate::rate::Rate;
-use crate::rule::{Rule, Shape};
 use crate::time::NEVER;
 use crate::wide::{div, div_ceil, div_rem, mul};
 
@@ -59,17 +57,6 @@ impl SlidingCounter {
         Ok(Self { rate })
     }
 
-    /// A limiter with this algorithm alone.
-    #[inline]
-    pub const fn gate(self) -> Gate<Self, [u64; 3]> {
-        Gate::from_parts(self, [0; Self::WORDS])
-    }
-
-    /// This algorithm as a rule of a policy.
-    pub const fn rule(self) -> Rule<'static> {
-        Rule::new(Shape::SlidingCounter(self))
-    }
-
     /// The expiry of a charge at `time`, and what is left of its window.
     #[inline]
     fn locate(&self, time: u64) -> (u64, u64) {
@@ -94,8 +81,8 @@ impl Steps for SlidingCounter {
         Self::WORDS
     }
 
-    fn to_rule(&self) -> Rule<'_> {
-        self.rule()
+    fn shape(&self) -> Shape<'_> {
+        Shape::SlidingCounter(*self)
     }
 
     #[inline]

@@ -1,11 +1,9 @@
 //! The sliding log: a ledger with one entry for each timestamp charged.
 
 use super::ledger::{self, Ledger};
-use super::{Mark, Steps};
+use super::{Mark, Shape, Steps};
 use crate::error::{Error, ErrorKind, const_try};
-use crate::gate::Gate;
 use crate::rate::Rate;
-use crate::rule::{Rule, Shape};
 use crate::time::NEVER;
 
 /// A key's state takes 16 bytes for each unit of the limit.
@@ -36,17 +34,6 @@ impl SlidingLog {
         ledger::words(self.rate.limit as usize)
     }
 
-    /// A limiter with this algorithm alone. Fails if `WORDS` is below [`Self::state_words`].
-    pub const fn gate<const WORDS: usize>(self) -> Result<Gate<Self, [u64; WORDS]>, Error> {
-        const_try!(crate::gate::check_storage(WORDS, self.state_words()));
-        Ok(Gate::from_parts(self, [0; WORDS]))
-    }
-
-    /// This algorithm as a rule of a policy.
-    pub const fn rule(self) -> Rule<'static> {
-        Rule::new(Shape::SlidingLog(self))
-    }
-
     #[inline]
     fn expiry(&self, charged_at: u64) -> u64 {
         charged_at.saturating_add(self.rate.period)
@@ -64,8 +51,8 @@ impl Steps for SlidingLog {
         self.state_words()
     }
 
-    fn to_rule(&self) -> Rule<'_> {
-        self.rule()
+    fn shape(&self) -> Shape<'_> {
+        Shape::SlidingLog(*self)
     }
 
     fn earliest(&self, state: &[u64], time: u64, cost: u64) -> u64 {

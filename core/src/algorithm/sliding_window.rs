@@ -1,12 +1,10 @@
 //! The sliding window: a ledger with one entry for each slice charged.
 
 use super::ledger::{self, Ledger};
-use super::{Mark, Steps};
+use super::{Mark, Shape, Steps};
 use crate::bounds::MAX_AMOUNT;
 use crate::error::{Error, ErrorKind, const_try};
-use crate::gate::Gate;
 use crate::rate::Rate;
-use crate::rule::{Rule, Shape};
 use crate::time::NEVER;
 use crate::wide::{div, div_ceil, div_rem, mul};
 
@@ -68,17 +66,6 @@ impl<'caps> SlidingWindow<'caps> {
     #[inline]
     pub const fn state_words(&self) -> usize {
         ledger::words(self.reach() as usize)
-    }
-
-    /// A limiter with this algorithm alone. Fails if `WORDS` is below [`Self::state_words`].
-    pub const fn gate<const WORDS: usize>(self) -> Result<Gate<Self, [u64; WORDS]>, Error> {
-        const_try!(crate::gate::check_storage(WORDS, self.state_words()));
-        Ok(Gate::from_parts(self, [0; WORDS]))
-    }
-
-    /// This algorithm as a rule of a policy.
-    pub const fn rule(self) -> Rule<'caps> {
-        Rule::new(Shape::SlidingWindow(self))
     }
 
     #[inline]
@@ -146,8 +133,8 @@ impl Steps for SlidingWindow<'_> {
         self.state_words()
     }
 
-    fn to_rule(&self) -> Rule<'_> {
-        self.rule()
+    fn shape(&self) -> Shape<'_> {
+        Shape::SlidingWindow(*self)
     }
 
     fn earliest(&self, state: &[u64], time: u64, cost: u64) -> u64 {

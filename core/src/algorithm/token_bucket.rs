@@ -1,12 +1,10 @@
 //! The token bucket, kept as its backlog: the grains of time until it is full again.
 
-use super::Steps;
 use super::backlog::{self, backlog_steps};
+use super::{Shape, Steps};
 use crate::bounds::{MAX_AMOUNT, MAX_SPAN};
 use crate::error::{Error, ErrorKind, const_try};
-use crate::gate::Gate;
 use crate::rate::Rate;
-use crate::rule::{Rule, Shape};
 use crate::time::NEVER;
 use crate::wide::{div, div_ceil, excess, join, mul, mul_inline, split};
 
@@ -42,17 +40,6 @@ impl TokenBucket {
         Ok(Self { rate, depth: split(depth) })
     }
 
-    /// A limiter with this algorithm alone.
-    #[inline]
-    pub const fn gate(self) -> Gate<Self> {
-        Gate::from_parts(self, [0; backlog::WORDS])
-    }
-
-    /// This algorithm as a rule of a policy.
-    pub const fn rule(self) -> Rule<'static> {
-        Rule::new(Shape::TokenBucket(self))
-    }
-
     pub(crate) fn burst(&self) -> u64 {
         div(join(self.depth), self.rate.period)
     }
@@ -66,8 +53,8 @@ impl Steps for TokenBucket {
         self.rate
     }
 
-    fn to_rule(&self) -> Rule<'_> {
-        self.rule()
+    fn shape(&self) -> Shape<'_> {
+        Shape::TokenBucket(*self)
     }
 
     #[inline]

@@ -4,11 +4,10 @@
 //! reads as a new key, so a table can decide before it finds room.
 
 use super::{Placed, Policy};
-use crate::algorithm::{Steps, read, write};
+use crate::algorithm::{Shape, Steps, read, write};
 use crate::bounds::{MAX_COUNT, MAX_RULES};
 use crate::decision::{Decision, Reason, RuleDecision};
 use crate::error::{Error, ErrorKind};
-use crate::rule::Shape;
 use crate::status::{RuleStatus, Status};
 use crate::time::{Moment, Timestamp};
 use crate::wide::{div, mul};

@@ -13,10 +13,10 @@ pub(crate) use decide::closed_until;
 pub use parse::ParseError;
 use slot::{Placed, Slot};
 
-use crate::algorithm::{BUCKET_WORDS, FixedWindow, MAX_CAPS, SlidingCounter};
+use crate::algorithm::{BUCKET_WORDS, FixedWindow, MAX_CAPS, Shape, SlidingCounter};
 use crate::bounds::MAX_RULES;
 use crate::error::{Error, ErrorKind, const_try};
-use crate::rule::{Rule, Shape};
+use crate::rule::Rule;
 use crate::unit::Unit;
 
 /// One rule may have a full set of caps, and each of the others one.

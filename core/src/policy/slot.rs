@@ -1,11 +1,11 @@
 //! A rule in its place: its part of a key's state, and the call to its algorithm.
 
 use super::Policy;
-use crate::algorithm::{LeakyBucket, Mark, Steps};
+use crate::algorithm::{LeakyBucket, Mark, Shape, Steps};
 use crate::const_ok;
 use crate::error::Error;
 use crate::rate::Rate;
-use crate::rule::{Rule, Shape};
+use crate::rule::Rule;
 use crate::unit::Unit;
 
 /// A rule as a policy stores it. Units and caps are pooled, to keep a policy small.

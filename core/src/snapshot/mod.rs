@@ -98,7 +98,7 @@ impl<A: Meter> Rules for Alone<'_, A> {
     }
 
     fn rule(&self, index: usize) -> Option<Rule<'_>> {
-        (index == 0).then(|| self.0.to_rule())
+        (index == 0).then(|| Rule::new(self.0.shape()))
     }
 
     fn idle_at(&self, state: &[u64]) -> u64 {
