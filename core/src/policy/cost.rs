@@ -40,14 +40,14 @@ impl<'a, const N: usize> From<&'a [(&'a str, u64); N]> for Cost<'a> {
 }
 
 /// A checked cost: one amount for each unit, in the policy's order.
-type Amounts = [u64; MAX_RULES];
+type CheckedCost = [u64; MAX_RULES];
 
 /// What a unit costs if the call does not name it.
 #[derive(Clone, Copy)]
 pub(crate) enum Unnamed<'a> {
     /// Requests cost 1, and any other unit is an error.
     OneRequest,
-    Default(&'a Amounts),
+    Default(&'a CheckedCost),
 }
 
 impl Unnamed<'_> {
@@ -56,7 +56,7 @@ impl Unnamed<'_> {
 
 impl Policy {
     #[inline(never)]
-    pub(crate) fn amounts(&self, cost: Cost<'_>, unnamed: Unnamed<'_>) -> Result<Amounts, Error> {
+    pub(crate) fn amounts(&self, cost: Cost<'_>, unnamed: Unnamed<'_>) -> Result<CheckedCost, Error> {
         match cost {
             Cost::Amount(amount) => self.amounts_in_order(&[amount]),
             Cost::InOrder(amounts) => self.amounts_in_order(amounts),
@@ -81,7 +81,7 @@ impl Policy {
     }
 
     #[inline]
-    fn amounts_in_order(&self, given: &[u64]) -> Result<Amounts, Error> {
+    fn amounts_in_order(&self, given: &[u64]) -> Result<CheckedCost, Error> {
         if given.len() != usize::from(self.unit_count) {
             return Err(Error::needed(ErrorKind::CostCount, usize::from(self.unit_count)));
         }
@@ -93,7 +93,7 @@ impl Policy {
         Ok(amounts)
     }
 
-    fn amounts_by_name(&self, named: &[(&str, u64)], unnamed: Unnamed<'_>) -> Result<Amounts, Error> {
+    fn amounts_by_name(&self, named: &[(&str, u64)], unnamed: Unnamed<'_>) -> Result<CheckedCost, Error> {
         let mut given = [None; MAX_RULES];
         for &(name, amount) in named {
             let unit = Unit::new(name.as_bytes()).ok();

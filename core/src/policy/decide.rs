@@ -22,15 +22,15 @@ pub(crate) struct Fit {
 }
 
 #[inline]
-pub(crate) fn closed_until(key: &[u64]) -> u64 {
-    let [until] = read(key);
+pub(crate) fn closed_until(state: &[u64]) -> u64 {
+    let [until] = read(state);
     until
 }
 
 /// The time at which a key's changes take effect: after its block and its bookings.
 #[inline]
-fn key_time(key: &[u64], time: u64) -> u64 {
-    closed_until(key).max(time)
+fn key_time(state: &[u64], time: u64) -> u64 {
+    closed_until(state).max(time)
 }
 
 #[inline]
@@ -47,60 +47,60 @@ impl Policy {
     }
 
     /// Whether a call at `time` would be admitted.
-    pub(crate) fn admits(&self, key: &[u64], time: u64, amounts: &[u64]) -> bool {
-        closed_until(key) <= time && self.placed().all(|rule| rule.admits(key, time, rule.cost(amounts)))
+    pub(crate) fn admits(&self, state: &[u64], time: u64, amounts: &[u64]) -> bool {
+        closed_until(state) <= time && self.placed().all(|rule| rule.admits(state, time, rule.cost(amounts)))
     }
 
     /// `allow` under one rule, which has nobody to agree with: it decides and charges in one step.
     #[inline(always)]
-    pub(crate) fn allow_lone(&self, key: &mut [u64], time: u64, amount: u64) -> bool {
-        let ([slot, ..], [closed_until, state @ ..]) = (&self.slots, &mut *key) else {
+    pub(crate) fn allow_lone(&self, state: &mut [u64], time: u64, amount: u64) -> bool {
+        let ([slot, ..], [closed_until, part @ ..]) = (&self.slots, &mut *state) else {
             return false;
         };
         *closed_until <= time
             && match &slot.shape {
-                Shape::TokenBucket(bucket) => bucket.take(state, time, amount),
-                _ => Placed { policy: self, slot }.take(key, time, amount),
+                Shape::TokenBucket(bucket) => bucket.take(part, time, amount),
+                _ => Placed { policy: self, slot }.take(state, time, amount),
             }
     }
 
-    pub(crate) fn allow(&self, key: &mut [u64], time: u64, amounts: &[u64]) -> bool {
-        let admitted = self.admits(key, time, amounts);
+    pub(crate) fn allow(&self, state: &mut [u64], time: u64, amounts: &[u64]) -> bool {
+        let admitted = self.admits(state, time, amounts);
         if admitted {
-            self.charge(key, time, amounts);
+            self.charge(state, time, amounts);
         }
         admitted
     }
 
     /// Finds when a call first fits, and charges it then if that is within `max_wait`.
     #[cfg_attr(not(target_os = "none"), inline(always))]
-    pub(crate) fn book(&self, key: &mut [u64], time: u64, amounts: &[u64], max_wait: u64) -> Fit {
+    pub(crate) fn book(&self, state: &mut [u64], time: u64, amounts: &[u64], max_wait: u64) -> Fit {
         let fit =
             if let (true, [slot, ..], &[amount, ..]) = (self.is_worth_a_shortcut(), &self.slots, amounts) {
-                let (from, latest) = (key_time(key, time), latest_turn(time, max_wait));
-                let at = Placed { policy: self, slot }.book(key, from, amount, latest);
+                let (from, latest) = (key_time(state, time), latest_turn(time, max_wait));
+                let at = Placed { policy: self, slot }.book(state, from, amount, latest);
                 Fit { allowed: at <= latest, at, max_wait, held_by: None }
             } else {
-                self.book_by_all(key, time, amounts, max_wait)
+                self.book_by_all(state, time, amounts, max_wait)
             };
         if fit.allowed {
-            write(key, [fit.at]);
+            write(state, [fit.at]);
         }
         fit
     }
 
     #[inline(never)]
-    fn book_by_all(&self, key: &mut [u64], time: u64, amounts: &[u64], max_wait: u64) -> Fit {
-        let fit = self.fit(key, time, amounts, max_wait);
+    fn book_by_all(&self, state: &mut [u64], time: u64, amounts: &[u64], max_wait: u64) -> Fit {
+        let fit = self.fit(state, time, amounts, max_wait);
         if fit.allowed {
-            self.charge(key, fit.at, amounts);
+            self.charge(state, fit.at, amounts);
         }
         fit
     }
 
     /// The verdict of a `reserve`, with nothing charged.
-    pub(crate) fn peek(&self, key: &[u64], moment: Moment, amounts: &[u64], max_wait: u64) -> Decision {
-        self.report(key, moment, self.fit(key, moment.time, amounts, max_wait))
+    pub(crate) fn peek(&self, state: &[u64], moment: Moment, amounts: &[u64], max_wait: u64) -> Decision {
+        self.report(state, moment, self.fit(state, moment.time, amounts, max_wait))
     }
 
     /// The denial of a new key by a table that has no room until `room_at`.
@@ -111,44 +111,44 @@ impl Policy {
         decision
     }
 
-    pub(crate) fn charge(&self, key: &mut [u64], time: u64, amounts: &[u64]) {
-        let time = key_time(key, time);
+    pub(crate) fn charge(&self, state: &mut [u64], time: u64, amounts: &[u64]) {
+        let time = key_time(state, time);
         for rule in self.placed() {
-            rule.charge(key, time, rule.cost(amounts));
+            rule.charge(state, time, rule.cost(amounts));
         }
     }
 
-    pub(crate) fn refund(&self, key: &mut [u64], time: u64, amounts: &[u64], charged_at: u64) {
-        let time = key_time(key, time);
+    pub(crate) fn refund(&self, state: &mut [u64], time: u64, amounts: &[u64], charged_at: u64) {
+        let time = key_time(state, time);
         for rule in self.placed() {
-            rule.refund(key, time, rule.cost(amounts), charged_at.min(time));
+            rule.refund(state, time, rule.cost(amounts), charged_at.min(time));
         }
     }
 
-    pub(crate) fn block(key: &mut [u64], until: u64) {
-        write(key, [key_time(key, until)]);
+    pub(crate) fn block(state: &mut [u64], until: u64) {
+        write(state, [key_time(state, until)]);
     }
 
-    pub(crate) fn status(&self, key: &[u64], moment: Moment) -> Status {
+    pub(crate) fn status(&self, state: &[u64], moment: Moment) -> Status {
         let mut rules = [RuleStatus::BLANK; MAX_RULES];
         for (status, rule) in rules.iter_mut().zip(self.placed()) {
-            let RuleDecision { remaining, reset_after_ns } = figures(rule, key, moment);
-            let used = rule.used(key, moment.time).min(MAX_COUNT);
+            let RuleDecision { remaining, reset_after_ns } = figures(rule, state, moment);
+            let used = rule.used(state, moment.time).min(MAX_COUNT);
             *status = RuleStatus { rate: rule.rate(), used, remaining, reset_after_ns };
         }
-        let closed_for_ns = moment.wait_for(closed_until(key));
+        let closed_for_ns = moment.wait_for(closed_until(state));
         Status { closed_for_ns, rule_count: usize::from(self.rule_count), rules }
     }
 
     pub(crate) fn slice_counts(
         &self,
-        key: &[u64],
+        state: &[u64],
         rule: usize,
         time: u64,
         out: &mut [u64],
     ) -> Result<usize, Error> {
         let placed = self.placed().nth(rule).ok_or(Error::number(ErrorKind::RuleIndex, rule as u64))?;
-        placed.slice_counts(key, time, out)
+        placed.slice_counts(state, time, out)
     }
 
     /// Whether charging `amounts` would leave anything to remember.
@@ -157,28 +157,28 @@ impl Policy {
     }
 
     /// The time from which the key cannot be told from a new one.
-    pub(crate) fn idle_at(&self, key: &[u64]) -> u64 {
-        self.placed().map(|rule| rule.idle_at(key)).fold(closed_until(key), u64::max)
+    pub(crate) fn idle_at(&self, state: &[u64]) -> u64 {
+        self.placed().map(|rule| rule.idle_at(state)).fold(closed_until(state), u64::max)
     }
 
     /// How much would be lost by forgetting the key; greater is more.
     ///
     /// Closed keys rank first, then those that were last `denied` and still have nothing left,
     /// then the rest by the largest share that they use of any rule.
-    pub(crate) fn worth(&self, key: &[u64], time: u64, denied: bool) -> (bool, bool, u64) {
+    pub(crate) fn worth(&self, state: &[u64], time: u64, denied: bool) -> (bool, bool, u64) {
         const WHOLE_SHARE: u64 = 1 << 50;
-        let limited = denied && self.placed().any(|rule| rule.remaining(key, time) == 0);
+        let limited = denied && self.placed().any(|rule| rule.remaining(state, time) == 0);
         let share = (self.placed().filter(|rule| rule.rate().limit > 0))
-            .map(|rule| div(mul(rule.used(key, time), WHOLE_SHARE), rule.rate().limit))
+            .map(|rule| div(mul(rule.used(state, time), WHOLE_SHARE), rule.rate().limit))
             .fold(0, u64::max);
-        (closed_until(key) > time, limited, share)
+        (closed_until(state) > time, limited, share)
     }
 
-    pub(crate) fn fit(&self, key: &[u64], time: u64, amounts: &[u64], max_wait: u64) -> Fit {
-        let from = key_time(key, time);
+    pub(crate) fn fit(&self, state: &[u64], time: u64, amounts: &[u64], max_wait: u64) -> Fit {
+        let from = key_time(state, time);
         let (mut at, mut held_by) = (from, None);
         for (rule, index) in self.placed().zip(0..) {
-            let earliest = rule.earliest(key, from, rule.cost(amounts));
+            let earliest = rule.earliest(state, from, rule.cost(amounts));
             if earliest > at {
                 (at, held_by) = (earliest, Some(index));
             }
@@ -187,7 +187,7 @@ impl Policy {
         // has the last word; a policy has at most one.
         if self.has_cap_cycle && at > from && at <= Timestamp::MAX.0 {
             for rule in self.placed().filter(|rule| rule.has_cap_cycle()) {
-                at = rule.earliest(key, at, rule.cost(amounts));
+                at = rule.earliest(state, at, rule.cost(amounts));
             }
         }
         Fit { allowed: at <= latest_turn(time, max_wait), at, max_wait, held_by }
@@ -195,23 +195,23 @@ impl Policy {
 
     /// The decision on a call, from its fit and the state after it.
     #[inline(never)]
-    pub(crate) fn report(&self, key: &[u64], moment: Moment, fit: Fit) -> Decision {
+    pub(crate) fn report(&self, state: &[u64], moment: Moment, fit: Fit) -> Decision {
         if self.is_worth_a_shortcut() {
-            self.report_on::<1>(key, moment, fit).widen()
+            self.report_on::<1>(state, moment, fit).widen()
         } else {
-            self.report_on(key, moment, fit)
+            self.report_on(state, moment, fit)
         }
     }
 
     #[inline(always)]
-    fn report_on<const RULES: usize>(&self, key: &[u64], moment: Moment, fit: Fit) -> Decision<RULES> {
+    fn report_on<const RULES: usize>(&self, state: &[u64], moment: Moment, fit: Fit) -> Decision<RULES> {
         let mut decision = Decision::verdict(moment, fit.at, fit.max_wait);
         for rule in self.placed().take(RULES) {
-            decision.push(figures(rule, key, moment));
+            decision.push(figures(rule, state, moment));
         }
         if !decision.allowed {
             decision.rule = fit.held_by.map_or(decision.rule, usize::from);
-            if decision.reason == Some(Reason::Limit) && closed_until(key) > moment.time {
+            if decision.reason == Some(Reason::Limit) && closed_until(state) > moment.time {
                 decision.reason = Some(Reason::Closed);
             }
         }
@@ -220,8 +220,8 @@ impl Policy {
 }
 
 #[cfg_attr(not(target_os = "none"), inline(always))]
-fn figures(rule: Placed<'_>, key: &[u64], moment: Moment) -> RuleDecision {
-    let (closed_until, (remaining, idle_at)) = (closed_until(key), rule.outlook(key, moment.time));
+fn figures(rule: Placed<'_>, state: &[u64], moment: Moment) -> RuleDecision {
+    let (closed_until, (remaining, idle_at)) = (closed_until(state), rule.outlook(state, moment.time));
     RuleDecision {
         remaining: if closed_until > moment.time { 0 } else { remaining },
         reset_after_ns: moment.wait_for(idle_at.max(closed_until)),

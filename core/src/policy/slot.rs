@@ -80,27 +80,27 @@ impl<'p> Placed<'p> {
         dispatch!(self, |meter| meter.rate())
     }
 
-    pub fn admits(self, key: &[u64], time: u64, cost: u64) -> bool {
-        dispatch!(self, |meter| meter.admits(self.part(key), time, cost))
+    pub fn admits(self, state: &[u64], time: u64, cost: u64) -> bool {
+        dispatch!(self, |meter| meter.admits(self.part(state), time, cost))
     }
 
     #[inline(never)]
-    pub fn take(self, key: &mut [u64], time: u64, cost: u64) -> bool {
-        dispatch!(self, |meter| meter.take(self.part_mut(key), time, cost))
+    pub fn take(self, state: &mut [u64], time: u64, cost: u64) -> bool {
+        dispatch!(self, |meter| meter.take(self.part_mut(state), time, cost))
     }
 
-    pub fn earliest(self, key: &[u64], time: u64, cost: u64) -> u64 {
-        dispatch!(self, |meter| meter.earliest(self.part(key), time, cost))
+    pub fn earliest(self, state: &[u64], time: u64, cost: u64) -> u64 {
+        dispatch!(self, |meter| meter.earliest(self.part(state), time, cost))
     }
 
     /// `earliest` from `time`, and a charge then if that is no later than `latest`.
     #[inline(never)]
-    pub fn book(self, key: &mut [u64], time: u64, cost: u64, latest: u64) -> u64 {
-        let state = self.part_mut(key);
+    pub fn book(self, state: &mut [u64], time: u64, cost: u64, latest: u64) -> u64 {
+        let part = self.part_mut(state);
         dispatch!(self, |meter| {
-            let at = meter.earliest(state, time, cost);
+            let at = meter.earliest(part, time, cost);
             if at <= latest {
-                meter.charge(state, at, cost);
+                meter.charge(part, at, cost);
             }
             at
         })
@@ -108,43 +108,43 @@ impl<'p> Placed<'p> {
 
     /// `remaining` and `idle_at`, which every decision reports.
     #[cfg_attr(not(target_os = "none"), inline(always))]
-    pub fn outlook(self, key: &[u64], time: u64) -> (u64, u64) {
-        let state = self.part(key);
-        dispatch!(self, |meter| (meter.remaining(state, time), meter.idle_at(state)))
+    pub fn outlook(self, state: &[u64], time: u64) -> (u64, u64) {
+        let part = self.part(state);
+        dispatch!(self, |meter| (meter.remaining(part, time), meter.idle_at(part)))
     }
 
-    pub fn remaining(self, key: &[u64], time: u64) -> u64 {
-        dispatch!(self, |meter| meter.remaining(self.part(key), time))
+    pub fn remaining(self, state: &[u64], time: u64) -> u64 {
+        dispatch!(self, |meter| meter.remaining(self.part(state), time))
     }
 
-    pub fn used(self, key: &[u64], time: u64) -> u64 {
-        dispatch!(self, |meter| meter.used(self.part(key), time))
+    pub fn used(self, state: &[u64], time: u64) -> u64 {
+        dispatch!(self, |meter| meter.used(self.part(state), time))
     }
 
-    pub fn idle_at(self, key: &[u64]) -> u64 {
-        dispatch!(self, |meter| meter.idle_at(self.part(key)))
+    pub fn idle_at(self, state: &[u64]) -> u64 {
+        dispatch!(self, |meter| meter.idle_at(self.part(state)))
     }
 
-    pub fn charge(self, key: &mut [u64], time: u64, cost: u64) {
-        dispatch!(self, |meter| meter.charge(self.part_mut(key), time, cost));
+    pub fn charge(self, state: &mut [u64], time: u64, cost: u64) {
+        dispatch!(self, |meter| meter.charge(self.part_mut(state), time, cost));
     }
 
-    pub fn refund(self, key: &mut [u64], time: u64, cost: u64, charged_at: u64) {
-        dispatch!(self, |meter| meter.refund(self.part_mut(key), time, cost, charged_at));
+    pub fn refund(self, state: &mut [u64], time: u64, cost: u64, charged_at: u64) {
+        dispatch!(self, |meter| meter.refund(self.part_mut(state), time, cost, charged_at));
     }
 
-    pub fn export(self, key: &[u64], emit: &mut dyn FnMut(Mark)) {
-        dispatch!(self, |meter| meter.export(self.part(key), emit));
+    pub fn export(self, state: &[u64], emit: &mut dyn FnMut(Mark)) {
+        dispatch!(self, |meter| meter.export(self.part(state), emit));
     }
 
-    pub fn import(self, key: &mut [u64], time: u64, mark: Mark) {
-        dispatch!(self, |meter| meter.import(self.part_mut(key), time, mark));
+    pub fn import(self, state: &mut [u64], time: u64, mark: Mark) {
+        dispatch!(self, |meter| meter.import(self.part_mut(state), time, mark));
     }
 
     /// Writes nothing unless the rule is a sliding window.
-    pub fn slice_counts(self, key: &[u64], time: u64, out: &mut [u64]) -> Result<usize, Error> {
+    pub fn slice_counts(self, state: &[u64], time: u64, out: &mut [u64]) -> Result<usize, Error> {
         match &self.slot.shape {
-            Shape::SlidingWindow(window) => window.slice_counts(self.part(key), time, out),
+            Shape::SlidingWindow(window) => window.slice_counts(self.part(state), time, out),
             _ => Ok(0),
         }
     }
@@ -156,12 +156,12 @@ impl<'p> Placed<'p> {
     }
 
     #[inline]
-    fn part(self, key: &[u64]) -> &[u64] {
-        key.get(self.slot.start as usize..self.slot.end as usize).unwrap_or_default()
+    fn part(self, state: &[u64]) -> &[u64] {
+        state.get(self.slot.start as usize..self.slot.end as usize).unwrap_or_default()
     }
 
     #[inline]
-    fn part_mut(self, key: &mut [u64]) -> &mut [u64] {
-        key.get_mut(self.slot.start as usize..self.slot.end as usize).unwrap_or_default()
+    fn part_mut(self, state: &mut [u64]) -> &mut [u64] {
+        state.get_mut(self.slot.start as usize..self.slot.end as usize).unwrap_or_default()
     }
 }
