@@ -6,6 +6,7 @@ use crate::algorithm::{
 use crate::bounds::{MAX_COUNT, check_cost};
 use crate::decision::{Decision, RuleDecision};
 use crate::error::{Error, ErrorKind, const_try};
+use crate::invariant::in_bounds;
 use crate::status::RuleStatus;
 use crate::time::{Moment, Timestamp};
 
@@ -113,12 +114,12 @@ impl<A: Meter, S: AsRef<[u64]> + AsMut<[u64]>> Gate<A, S> {
 
     #[inline]
     pub(crate) fn state(&self) -> &[u64] {
-        self.storage.as_ref().get(..self.meter.words()).unwrap_or_default()
+        in_bounds(self.storage.as_ref().get(..self.meter.words()))
     }
 
     #[inline]
     pub(crate) fn parts(&mut self) -> (&A, &mut [u64]) {
-        (&self.meter, self.storage.as_mut().get_mut(..self.meter.words()).unwrap_or_default())
+        (&self.meter, in_bounds(self.storage.as_mut().get_mut(..self.meter.words())))
     }
 
     // The three parts of a decision. On a microcontroller they take less flash apart than merged.

@@ -63,6 +63,7 @@ mod bounds;
 mod decision;
 mod error;
 mod excerpt;
+mod invariant;
 mod rate;
 mod status;
 mod ticks;

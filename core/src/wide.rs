@@ -17,6 +17,7 @@ pub(crate) const fn mul_inline(a: u64, b: u64) -> u128 {
 /// With the factors' top bits clear, the middle terms add up without a carry.
 #[inline(always)]
 const fn mul_by_halves(a: u64, b: u64) -> u128 {
+    debug_assert!((a | b) >> 63 == 0);
     const HALF: u64 = u32::MAX as u64;
     let low = (a & HALF) * (b & HALF);
     let middle = (low >> 32) + (a >> 32) * (b & HALF) + (a & HALF) * (b >> 32);
@@ -26,6 +27,7 @@ const fn mul_by_halves(a: u64, b: u64) -> u128 {
 /// `a - b`, or 0 if `b` is greater. Both are below 2^127, and on 32 bits a sign is cheaper to test than a borrow.
 #[inline(always)]
 pub(crate) fn excess(a: u128, b: u128) -> u128 {
+    debug_assert!((a | b) >> 127 == 0);
     if cfg!(target_pointer_width = "64") {
         a.saturating_sub(b)
     } else {
@@ -48,6 +50,7 @@ pub(crate) const fn join([low, high]: [u64; 2]) -> u128 {
 #[cfg_attr(target_os = "none", inline(never))]
 #[cfg_attr(not(target_os = "none"), inline)]
 pub(crate) const fn div(dividend: u128, divisor: u64) -> u64 {
+    debug_assert!(divisor >> 63 == 0);
     let [low, high] = split(dividend);
     if high >= divisor {
         u64::MAX

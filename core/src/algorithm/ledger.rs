@@ -9,6 +9,7 @@
 
 use super::{read, write};
 use crate::bounds::{MAX_COUNT, add_count};
+use crate::invariant::in_bounds;
 
 /// The largest sum whose running totals stay unambiguous through one more charge.
 const MAX_SUM: u64 = u64::MAX - MAX_COUNT;
@@ -28,7 +29,9 @@ impl<S: AsRef<[u64]>> Ledger<S> {
     #[inline]
     pub fn open(state: S) -> Self {
         let [ends, base] = read(state.as_ref());
-        Self { state, head: (ends >> 32) as usize, len: ends as u32 as usize, base }
+        let ledger = Self { state, head: (ends >> 32) as usize, len: ends as u32 as usize, base };
+        debug_assert!(ledger.len <= ledger.capacity() && ledger.head < ledger.capacity().max(1));
+        ledger
     }
 
     /// The sum of the entries that count at `now`.
@@ -72,7 +75,7 @@ impl<S: AsRef<[u64]>> Ledger<S> {
 
     #[inline]
     fn entry(&self, index: usize) -> [u64; 2] {
-        self.state.as_ref().as_chunks().0.get(1 + self.slot(index)).copied().unwrap_or_default()
+        in_bounds(self.state.as_ref().as_chunks().0.get(1 + self.slot(index)).copied())
     }
 
     #[inline]
@@ -123,6 +126,7 @@ impl<S: AsRef<[u64]>> Ledger<S> {
 impl Ledger<&mut [u64]> {
     /// Drops what has expired at `now`, and counts `cost` until `expiry`, the latest so far.
     pub fn add(mut self, now: u64, expiry: u64, cost: u64) {
+        debug_assert!(cost <= MAX_COUNT && expiry > now);
         self.drop_oldest(self.expired(now));
         let total = self.total_before(self.len);
         match self.newest() {
@@ -165,6 +169,7 @@ impl Ledger<&mut [u64]> {
 
     #[inline]
     fn set(&mut self, index: usize, entry: [u64; 2]) {
+        debug_assert!(index < self.capacity(), "an entry is out of bounds");
         let slot = 1 + self.slot(index);
         if let Some(pair) = self.state.as_chunks_mut().0.get_mut(slot) {
             *pair = entry;

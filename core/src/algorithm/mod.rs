@@ -117,14 +117,16 @@ pub(crate) trait Steps {
     }
 }
 
-/// The first `N` words of a state.
+/// The first `N` words of a state, or zeros if it is empty.
 #[inline]
 pub(crate) fn read<const N: usize>(state: &[u64]) -> [u64; N] {
+    debug_assert!(state.is_empty() || state.len() >= N, "a read is out of bounds");
     state.first_chunk().copied().unwrap_or([0; N])
 }
 
 #[inline]
 pub(crate) fn write<const N: usize>(state: &mut [u64], words: [u64; N]) {
+    debug_assert!(state.len() >= N, "a write is out of bounds");
     if let Some(first) = state.first_chunk_mut() {
         *first = words;
     }

@@ -54,6 +54,7 @@ impl Policy {
     /// `allow` under one rule, which has nobody to agree with: it decides and charges in one step.
     #[inline(always)]
     pub(crate) fn allow_lone(&self, state: &mut [u64], time: u64, amount: u64) -> bool {
+        debug_assert!(self.rule_count == 1 && state.len() >= self.state_words());
         let ([slot, ..], [closed_until, part @ ..]) = (&self.slots, &mut *state) else {
             return false;
         };

@@ -16,6 +16,7 @@ use slot::{Placed, Slot};
 use crate::algorithm::{BUCKET_WORDS, FixedWindow, MAX_CAPS, Shape, SlidingCounter};
 use crate::bounds::MAX_RULES;
 use crate::error::{Error, ErrorKind, const_try};
+use crate::invariant::in_bounds;
 use crate::rule::Rule;
 use crate::unit::Unit;
 
@@ -129,7 +130,8 @@ impl Policy {
         self.state_words = slot.end;
         let mut caps = caps;
         while let [cap, rest @ ..] = caps {
-            append(&mut self.caps, &mut self.cap_count, *cap);
+            let pooled = append(&mut self.caps, &mut self.cap_count, *cap);
+            debug_assert!(pooled, "the pool has room for every rule's caps");
             caps = rest;
         }
         Ok(())
@@ -157,7 +159,7 @@ impl Policy {
 
     #[inline]
     pub(crate) fn placed(&self) -> impl ExactSizeIterator<Item = Placed<'_>> {
-        let slots = self.slots.get(..usize::from(self.rule_count)).unwrap_or_default();
+        let slots = in_bounds(self.slots.get(..usize::from(self.rule_count)));
         slots.iter().map(|slot| Placed { policy: self, slot })
     }
 }

@@ -4,6 +4,7 @@ use super::Policy;
 use crate::algorithm::{LeakyBucket, Mark, Shape, Steps};
 use crate::const_ok;
 use crate::error::Error;
+use crate::invariant::in_bounds;
 use crate::rate::Rate;
 use crate::rule::Rule;
 use crate::unit::Unit;
@@ -61,6 +62,7 @@ impl<'p> Placed<'p> {
             shape => shape,
         };
         let unit = self.policy.units.get(usize::from(self.slot.unit));
+        debug_assert!(self.slot.unit < self.policy.unit_count);
         Rule { shape, unit: unit.copied().unwrap_or(Unit::REQUESTS) }
     }
 
@@ -73,7 +75,7 @@ impl<'p> Placed<'p> {
     /// The part of a call's cost that this rule counts.
     #[inline]
     pub fn cost(self, amounts: &[u64]) -> u64 {
-        amounts.get(usize::from(self.slot.unit)).copied().unwrap_or(0)
+        in_bounds(amounts.get(usize::from(self.slot.unit)).copied())
     }
 
     pub fn rate(self) -> Rate {
@@ -152,16 +154,19 @@ impl<'p> Placed<'p> {
     #[inline]
     fn caps(self) -> &'p [u64] {
         let first = usize::from(self.slot.first_cap);
-        self.policy.caps.get(first..first + usize::from(self.slot.cap_count)).unwrap_or_default()
+        in_bounds(self.policy.caps.get(first..first + usize::from(self.slot.cap_count)))
     }
 
+    /// The rule's words. An empty state is a new key, and so is its empty part.
     #[inline]
     fn part(self, state: &[u64]) -> &[u64] {
-        state.get(self.slot.start as usize..self.slot.end as usize).unwrap_or_default()
+        let part = state.get(self.slot.start as usize..self.slot.end as usize);
+        debug_assert!(part.is_some() || state.is_empty(), "a rule's words are out of bounds");
+        part.unwrap_or_default()
     }
 
     #[inline]
     fn part_mut(self, state: &mut [u64]) -> &mut [u64] {
-        state.get_mut(self.slot.start as usize..self.slot.end as usize).unwrap_or_default()
+        in_bounds(state.get_mut(self.slot.start as usize..self.slot.end as usize))
     }
 }

@@ -4,6 +4,7 @@ use alloc::vec::Vec;
 use core::ops::Range;
 
 use super::key_of;
+use crate::invariant::in_bounds;
 use crate::key::Key;
 
 pub const CHUNK_WORDS: usize = 2_048;
@@ -40,14 +41,16 @@ impl Chunks {
 
     #[inline]
     pub fn entry(&self, number: usize) -> &[u64] {
+        debug_assert!(number < self.len, "an entry is out of bounds");
         let (chunk, span) = self.locate(number);
-        self.list.get(chunk).and_then(|chunk| chunk.get(span)).unwrap_or_default()
+        in_bounds(self.list.get(chunk).and_then(|chunk| chunk.get(span)))
     }
 
     #[inline]
     pub fn entry_mut(&mut self, number: usize) -> &mut [u64] {
+        debug_assert!(number < self.len, "an entry is out of bounds");
         let (chunk, span) = self.locate(number);
-        self.list.get_mut(chunk).and_then(|chunk| chunk.get_mut(span)).unwrap_or_default()
+        in_bounds(self.list.get_mut(chunk).and_then(|chunk| chunk.get_mut(span)))
     }
 
     #[inline]
@@ -77,6 +80,7 @@ impl Chunks {
     }
 
     pub fn pop_onto(&mut self, number: usize) {
+        debug_assert!(number < self.len, "an entry is out of bounds");
         self.len -= 1;
         let ((to_chunk, to), (from_chunk, from)) = (self.locate(number), self.locate(self.len));
         if let Ok([to_chunk, from_chunk]) = self.list.get_disjoint_mut([to_chunk, from_chunk]) {

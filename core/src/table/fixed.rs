@@ -7,6 +7,7 @@ use super::index::Index;
 use super::{Entries, KEY_WORDS, KeyedLimiter, MAX_KEYS, OnFull, Table, key_of};
 use crate::error::{Error, const_try};
 use crate::gate::check_storage;
+use crate::invariant::in_bounds;
 use crate::policy::Policy;
 use crate::wide::div;
 
@@ -65,8 +66,8 @@ fn span(number: usize, stride: usize) -> Range<usize> {
 impl<S: AsMut<[u64]>> Fixed<S> {
     #[inline]
     fn split(&mut self) -> (&mut [u32], &mut [u64]) {
-        let (slots, entries) = self.storage.as_mut().split_at_mut_checked(self.capacity).unwrap_or_default();
-        (bytemuck::try_cast_slice_mut(slots).unwrap_or_default(), entries)
+        let (slots, entries) = in_bounds(self.storage.as_mut().split_at_mut_checked(self.capacity));
+        (in_bounds(bytemuck::try_cast_slice_mut(slots).ok()), entries)
     }
 }
 
@@ -91,20 +92,22 @@ impl<S: AsRef<[u64]> + AsMut<[u64]>> Entries for Fixed<S> {
 
     #[inline]
     fn slots(&self) -> &[u32] {
-        let words = self.storage.as_ref().get(..self.capacity).unwrap_or_default();
-        bytemuck::try_cast_slice(words).unwrap_or_default()
+        let words = in_bounds(self.storage.as_ref().get(..self.capacity));
+        in_bounds(bytemuck::try_cast_slice(words).ok())
     }
 
     #[inline]
     fn entry(&self, number: usize) -> &[u64] {
-        let entries = self.storage.as_ref().get(self.capacity..).unwrap_or_default();
-        entries.get(span(number, self.stride)).unwrap_or_default()
+        debug_assert!(number < self.len, "an entry is out of bounds");
+        let entries = in_bounds(self.storage.as_ref().get(self.capacity..));
+        in_bounds(entries.get(span(number, self.stride)))
     }
 
     #[inline]
     fn entry_mut(&mut self, number: usize) -> &mut [u64] {
+        debug_assert!(number < self.len, "an entry is out of bounds");
         let span = span(number, self.stride);
-        self.split().1.get_mut(span).unwrap_or_default()
+        in_bounds(self.split().1.get_mut(span))
     }
 
     fn push(&mut self) -> bool {
@@ -114,8 +117,10 @@ impl<S: AsRef<[u64]> + AsMut<[u64]>> Entries for Fixed<S> {
     }
 
     fn pop_onto(&mut self, number: usize) {
+        debug_assert!(number < self.len, "an entry is out of bounds");
         self.len -= 1;
         let spans = [span(number, self.stride), span(self.len, self.stride)];
+        // The spans overlap if `number` is the last entry, and then nothing has to move.
         if let Ok([to, from]) = self.split().1.get_disjoint_mut(spans) {
             to.iter_mut().zip(from).for_each(|(to, from)| *to = *from);
         }
@@ -129,7 +134,7 @@ impl<S: AsRef<[u64]> + AsMut<[u64]>> Entries for Fixed<S> {
     fn unlink(&mut self, number: usize) {
         let (index, stride) = (self.index, self.stride);
         let (slots, entries) = self.split();
-        index.remove(slots, number, |number| key_of(entries.get(span(number, stride)).unwrap_or_default()));
+        index.remove(slots, number, |number| key_of(in_bounds(entries.get(span(number, stride)))));
     }
 
     fn clear(&mut self) {

@@ -50,6 +50,7 @@ impl Index {
     }
 
     pub fn insert(self, slots: &mut [u32], key: Key, number: usize) {
+        debug_assert!(number < self.number_mask as usize, "an entry's number is out of bounds");
         let hash = self.hash(key);
         if let Err(free) = self.probe(slots, hash, |_| false) {
             set(slots, free, hash as u32 & !self.number_mask | (number as u32 + 1));
@@ -58,7 +59,9 @@ impl Index {
 
     /// Removes entry `number`, and moves later slots back so that no probe meets a gap.
     pub fn remove(self, slots: &mut [u32], number: usize, key_at: impl Fn(usize) -> Key) {
-        let Ok((mut gap, _)) = self.probe(slots, self.hash(key_at(number)), |found| found == number) else {
+        let found = self.probe(slots, self.hash(key_at(number)), |found| found == number);
+        debug_assert!(found.is_ok(), "an entry is missing from the index");
+        let Ok((mut gap, _)) = found else {
             return;
         };
         let mut position = after(slots, gap);
@@ -98,6 +101,7 @@ fn after(slots: &[u32], position: usize) -> usize {
 }
 
 fn set(slots: &mut [u32], position: usize, value: u32) {
+    debug_assert!(position < slots.len(), "a slot is out of bounds");
     if let Some(slot) = slots.get_mut(position) {
         *slot = value;
     }

@@ -26,6 +26,7 @@ pub use options::TableOptions;
 pub(crate) use quota::Quota;
 
 use crate::algorithm::{read, write};
+use crate::invariant::in_bounds;
 use crate::key::Key;
 use crate::policy::Policy;
 use crate::time::{NANOS_PER_SECOND, NEVER};
@@ -102,22 +103,24 @@ pub(crate) trait Entries {
 
 #[inline]
 fn key_of(entry: &[u64]) -> Key {
+    debug_assert!(entry.len() > KEY_WORDS);
     let [low, high] = read(entry);
     Key([low, high & !DENIED])
 }
 
 #[inline]
 fn state_of(entry: &[u64]) -> &[u64] {
-    entry.get(KEY_WORDS..).unwrap_or_default()
+    in_bounds(entry.get(KEY_WORDS..))
 }
 
 #[inline]
 fn state_of_mut(entry: &mut [u64]) -> &mut [u64] {
-    entry.get_mut(KEY_WORDS..).unwrap_or_default()
+    in_bounds(entry.get_mut(KEY_WORDS..))
 }
 
 #[inline]
 fn note_verdict(entry: &mut [u64], allowed: bool) {
+    debug_assert!(entry.len() > KEY_WORDS);
     if let [_, high, ..] = entry {
         *high = *high & !DENIED | if allowed { 0 } else { DENIED };
     }
@@ -228,6 +231,7 @@ impl<M: Entries> Table<M> {
 
     /// Adds `key`, which is new, if that takes no other key's place.
     pub fn append(&mut self, key: Key) -> Option<usize> {
+        debug_assert!(self.find(key).is_none(), "a key is added twice");
         let number = self.memory.len();
         self.memory.push().then(|| self.occupy(number, key))
     }
