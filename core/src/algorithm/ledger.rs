@@ -4,8 +4,19 @@
 //! a read finds what has expired by a short search, without having to remove it. Expiries are
 //! nanoseconds for the log, and slice numbers for the window.
 //!
-//! Layout: `[head << 32 | len, total before the oldest entry]`, then `[expiry, total]` pairs.
-//! Totals wrap; only their differences matter.
+//! A state is a header of two words, then the ring. This one has room for four entries, and counts
+//! 2 until 50, 1 until 60 and 4 until 70:
+//!
+//! ```text
+//!  head << 32 | len   base     slot 0     slot 1     slot 2     slot 3
+//! +-----------------+------+----------+----------+----------+----------+
+//! | head 2, len 3   |  10  |  70, 17  |   free   |  50, 12  |  60, 13  |   expiry, total
+//! +-----------------+------+----------+----------+----------+----------+
+//!                             newest                oldest
+//! ```
+//!
+//! `base` is the total before the oldest entry. At 55 that entry has expired, and the sum is
+//! 17 - 12. Totals wrap; only their differences matter.
 
 use super::{read, write};
 use crate::bounds::{MAX_COUNT, add_count};
@@ -198,3 +209,6 @@ impl Ledger<&mut [u64]> {
         write(self.state, [(self.head as u64) << 32 | self.len as u64, self.base]);
     }
 }
+
+#[cfg(test)]
+mod tests;

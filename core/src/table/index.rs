@@ -3,6 +3,19 @@
 //! A slot is 0, or holds its entry's number plus one in the low bits and some of the hash in the
 //! rest, so that a probe rarely touches an entry but the right one. There are always more slots
 //! than entries.
+//!
+//! ```text
+//! hash    | high half: picks the home slot |      tag      |    unused    |
+//! slot                                     |      tag      |  number + 1  |
+//!                                                           `number_mask`
+//!
+//! position     0     1     2     3     4     5
+//! slots     |  .  |  A  |  B  |  C  |  D  |  .  |    A, B and D have home 1, and C has home 3.
+//! remove A  |  .  |  B  |  D  |  C  |  .  |  .  |    C stays, as it would come before its home.
+//! ```
+//!
+//! A probe runs from the home slot to the first free one, around the end if need be. So a removal
+//! closes its gap, and leaves no marker that later probes would have to pass.
 
 use core::hash::BuildHasher;
 
@@ -106,3 +119,6 @@ fn set(slots: &mut [u32], position: usize, value: u32) {
         *slot = value;
     }
 }
+
+#[cfg(test)]
+mod tests;
