@@ -56,6 +56,10 @@ impl Steps for FixedWindow {
         Shape::FixedWindow(*self)
     }
 
+    fn horizon(&self) -> u64 {
+        self.rate.period
+    }
+
     #[inline]
     fn earliest(&self, state: &[u64], time: u64, cost: u64) -> u64 {
         if cost > self.rate.limit {

@@ -36,6 +36,11 @@ impl Steps for LeakyBucket {
         Shape::LeakyBucket(*self)
     }
 
+    /// A call is admitted only with no backlog, and costs at most the limit.
+    fn horizon(&self) -> u64 {
+        self.rate.period
+    }
+
     #[inline]
     fn admits(&self, state: &[u64], time: u64, cost: u64) -> bool {
         cost <= self.rate.limit && backlog::grains(self.rate, state, time) == 0

@@ -62,6 +62,9 @@ pub(crate) trait Steps {
     /// The algorithm as a value that can hold any of the six.
     fn shape(&self) -> Shape<'_>;
 
+    /// The longest that an admitted charge counts. The limit is above 0.
+    fn horizon(&self) -> u64;
+
     /// The first time, from `time` on, that admits `cost`; or `NEVER`.
     fn earliest(&self, state: &[u64], time: u64, cost: u64) -> u64;
 

@@ -85,6 +85,11 @@ impl Steps for SlidingCounter {
         Shape::SlidingCounter(*self)
     }
 
+    /// A charge counts in its own window, and fades through the next.
+    fn horizon(&self) -> u64 {
+        2 * self.rate.period
+    }
+
     #[inline]
     fn earliest(&self, state: &[u64], time: u64, cost: u64) -> u64 {
         let Some(room) = self.rate.limit.checked_sub(cost) else {

@@ -55,6 +55,10 @@ impl Steps for SlidingLog {
         Shape::SlidingLog(*self)
     }
 
+    fn horizon(&self) -> u64 {
+        self.rate.period
+    }
+
     fn earliest(&self, state: &[u64], time: u64, cost: u64) -> u64 {
         match self.rate.limit.checked_sub(cost) {
             Some(room) => Ledger::open(state).expiry_leaving(room, time).unwrap_or(time),

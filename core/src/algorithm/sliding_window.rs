@@ -137,6 +137,11 @@ impl Steps for SlidingWindow<'_> {
         Shape::SlidingWindow(*self)
     }
 
+    /// A charge counts longest if it is made as its slice starts.
+    fn horizon(&self) -> u64 {
+        self.start_of(self.reach())
+    }
+
     fn earliest(&self, state: &[u64], time: u64, cost: u64) -> u64 {
         let Some(room) = self.rate.limit.checked_sub(cost) else {
             return NEVER;

@@ -57,6 +57,11 @@ impl Steps for TokenBucket {
         Shape::TokenBucket(*self)
     }
 
+    /// The time that an empty bucket takes to fill.
+    fn horizon(&self) -> u64 {
+        div_ceil(join(self.depth), self.rate.limit)
+    }
+
     #[inline]
     fn admits(&self, state: &[u64], time: u64, cost: u64) -> bool {
         backlog::grains(self.rate, state, time) + mul(cost, self.rate.period) <= join(self.depth)

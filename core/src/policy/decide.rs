@@ -10,7 +10,6 @@ use crate::decision::{Decision, Reason, RuleDecision};
 use crate::error::{Error, ErrorKind};
 use crate::status::{RuleStatus, Status};
 use crate::time::{Moment, Timestamp};
-use crate::wide::{div, mul};
 
 /// When a call first fits, and the rule that holds it back longest, if any does.
 #[derive(Clone, Copy)]
@@ -160,19 +159,6 @@ impl Policy {
     /// The time from which the key cannot be told from a new one.
     pub(crate) fn idle_at(&self, state: &[u64]) -> u64 {
         self.placed().map(|rule| rule.idle_at(state)).fold(closed_until(state), u64::max)
-    }
-
-    /// How much would be lost by forgetting the key; greater is more.
-    ///
-    /// Closed keys rank first, then those that were last `denied` and still have nothing left,
-    /// then the rest by the largest share that they use of any rule.
-    pub(crate) fn worth(&self, state: &[u64], time: u64, denied: bool) -> (bool, bool, u64) {
-        const WHOLE_SHARE: u64 = 1 << 50;
-        let limited = denied && self.placed().any(|rule| rule.remaining(state, time) == 0);
-        let share = (self.placed().filter(|rule| rule.rate().limit > 0))
-            .map(|rule| div(mul(rule.used(state, time), WHOLE_SHARE), rule.rate().limit))
-            .fold(0, u64::max);
-        (closed_until(state) > time, limited, share)
     }
 
     pub(crate) fn fit(&self, state: &[u64], time: u64, amounts: &[u64], max_wait: u64) -> Fit {

@@ -6,6 +6,7 @@ mod lexer;
 mod parse;
 mod print;
 mod slot;
+mod worth;
 
 pub use cost::Cost;
 pub(crate) use cost::Unnamed;

@@ -82,6 +82,10 @@ impl<'p> Placed<'p> {
         dispatch!(self, |meter| meter.rate())
     }
 
+    pub fn horizon(self) -> u64 {
+        dispatch!(self, |meter| meter.horizon())
+    }
+
     pub fn admits(self, state: &[u64], time: u64, cost: u64) -> bool {
         dispatch!(self, |meter| meter.admits(self.part(state), time, cost))
     }

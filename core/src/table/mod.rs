@@ -322,8 +322,7 @@ impl<M: Entries> Table<M> {
         self.candidates().min_by_key(|&number| {
             let entry = self.memory.entry(number);
             let [_, high] = read(entry);
-            let state = state_of(entry);
-            (policy.worth(state, self.time, high & DENIED != 0), policy.idle_at(state))
+            policy.worth(state_of(entry), self.time, high & DENIED != 0)
         })
     }
 
