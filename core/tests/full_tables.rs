@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use fastrand::Rng;
 use support::{SECOND, at, policy};
 use tickgate::{
-    Algorithm, Clock, Cost, Decision, Fixed, Growing, KeyedLimiter, OnFull, Stats, SyncKeyedLimiter,
+    Algorithm, Clock, Cost, Decision, Fixed, Growing, KeyedLimiter, OnFull, Reason, Stats, SyncKeyedLimiter,
     TableOptions, Timestamp,
 };
 
@@ -78,6 +78,11 @@ impl Table {
         checked
     }
 
+    /// How many of these new keys are refused.
+    fn refusals(&mut self, keys: std::ops::Range<u64>, now: u64) -> u64 {
+        keys.filter(|&key| self.check(key, 1, now).reason == Some(Reason::Full)).count() as u64
+    }
+
     fn stats(&self) -> Stats {
         match self {
             Self::Fixed(table) => table.stats(),
@@ -141,4 +146,117 @@ fn a_key_that_spent_a_short_rule_outlasts_keys_with_a_sliver_of_a_long_one() {
 
 fn cases() -> impl Iterator<Item = (Kind, Algorithm)> {
     KINDS.into_iter().flat_map(|kind| Algorithm::ALL.iter().map(move |&algorithm| (kind, algorithm)))
+}
+
+/// Keys are idle this long after a call, but not yet so long that arrivals take them back unasked.
+const SOON: u64 = SECOND / 2;
+
+/// A full table in which the keys that `is_idle` picks are idle at `SOON`. Also how many those are.
+fn filled(
+    (kind, algorithm): (Kind, Algorithm),
+    keys: u64,
+    on_full: OnFull,
+    mut is_idle: impl FnMut(u64) -> bool,
+) -> (Table, u64) {
+    let mut table = Table::new(kind, &format!("2/100ms {algorithm}"), keys, on_full);
+    let mut idle = 0;
+    for key in 0..keys {
+        call!(&mut table, 0, charge(key, 1)).unwrap();
+        if is_idle(key) {
+            idle += 1;
+        } else {
+            call!(&mut table, 0, block(key, std::time::Duration::from_nanos(HOUR))).unwrap();
+        }
+    }
+    assert_eq!(table.stats().keys as u64, keys);
+    (table, idle)
+}
+
+#[test]
+fn newcomers_use_up_a_tenth_of_idle_keys_wherever_they_lie() {
+    let mut rng = Rng::with_seed(2);
+    for case in cases() {
+        let (mut all_refused, mut all_idle) = (0, 0);
+        for layout in ["scattered", "every tenth", "short runs", "first", "middle", "last"] {
+            for now in [SOON, 10 * SECOND] {
+                let keys = rng.u64(4_000..9_000);
+                let (mut table, idle) = filled(case, keys, OnFull::Deny, |key| match layout {
+                    "scattered" => rng.u8(..10) == 0,
+                    "every tenth" => key % 10 == 0,
+                    "short runs" => key / 50 % 10 == 0,
+                    "first" => key * 10 / keys == 0,
+                    "middle" => key * 10 / keys == 5,
+                    _ => key * 10 / keys == 9,
+                });
+                let most = idle * 9 / 10;
+                let refused = table.refusals(keys..keys + most, now);
+                assert!(refused * 100 < most, "{case:?}, {layout}, {now}: {refused} of {most}");
+                let refused = refused + table.refusals(keys + most..keys + idle, now);
+                (all_refused, all_idle) = (all_refused + refused, all_idle + idle);
+                assert_eq!(table.stats().evictions, 0);
+            }
+        }
+        // The very last idle keys may lie in shards that no newcomer reaches.
+        assert!(all_refused * 100 < all_idle, "{case:?}: {all_refused} of {all_idle}");
+    }
+}
+
+#[test]
+fn idle_keys_are_found_after_a_flood_that_found_none() {
+    let mut rng = Rng::with_seed(3);
+    for case in cases() {
+        let (mut table, idle) = filled(case, 5_000, OnFull::Deny, |_| rng.u8(..10) == 0);
+        assert_eq!(table.refusals(10_000..12_000, 0), 2_000);
+        let refused = table.refusals(20_000..20_000 + idle / 2, SOON);
+        assert!(refused * 100 < idle / 2, "{case:?}: {refused} of {}", idle / 2);
+    }
+}
+
+#[test]
+fn a_run_of_keys_that_refunds_made_idle_is_found() {
+    for (kind, algorithm) in cases() {
+        let mut table = Table::new(kind, &format!("2/hour {algorithm}"), 20_000, OnFull::Deny);
+        assert_eq!(table.refusals(0..21_000, 0), 1_000);
+        (5_000..7_000).for_each(|key| call!(&mut table, 0, refund(key, 1, at(0))).unwrap());
+        let refused = table.refusals(30_000..31_800, 0);
+        assert!(refused < 18, "{kind:?}, {algorithm}: {refused}");
+    }
+}
+
+#[test]
+fn a_table_that_stays_nine_tenths_busy_refuses_hardly_anyone() {
+    const KEYS: u64 = 4_096;
+    let mut rng = Rng::with_seed(4);
+    for kind in KINDS {
+        // A key is busy for a microsecond for each unit of its cost, and one arrives each microsecond.
+        for spread in [0, KEYS * 8 / 10] {
+            let mut table = Table::new(kind, "1000000/s", KEYS, OnFull::Deny);
+            for key in 0..10 * KEYS {
+                let _ = table.check(key, KEYS * 9 / 10 - spread + rng.u64(..=2 * spread), key * 1_000);
+            }
+            let stats = table.stats();
+            assert!(stats.refusals * 100 < 9 * KEYS, "{kind:?}, {spread}: {stats:?}");
+        }
+    }
+}
+
+#[test]
+fn a_table_that_evicts_takes_idle_keys_first() {
+    let mut rng = Rng::with_seed(5);
+    for case in cases() {
+        let (mut table, idle) = filled(case, 5_000, OnFull::Evict, |_| rng.u8(..10) == 0);
+        assert_eq!(table.refusals(10_000..10_000 + idle / 2, SOON), 0);
+        assert!(table.stats().evictions * 100 < idle / 2, "{case:?}: {:?}", table.stats());
+    }
+}
+
+#[test]
+fn a_small_table_finds_its_only_idle_key() {
+    for (keys, kind) in (1..=64).flat_map(|keys| KINDS.map(|kind| (keys, kind))) {
+        for only in 0..keys {
+            let (mut table, _) =
+                filled((kind, Algorithm::TokenBucket), keys, OnFull::Deny, |key| key == only);
+            assert_eq!([100, 101].map(|key| table.check(key, 1, SOON).allowed), [true, false]);
+        }
+    }
 }

@@ -148,8 +148,7 @@ impl<M: Memory, P: Borrow<Policy>> KeyedLimiter<M, P> {
 
     fn load(&mut self, snapshot: &[u8], timeline: Timeline) -> Result<(), SnapshotError> {
         let opened = Opened::new(snapshot, self.policy.borrow(), timeline, self.table.memory.capacity())?;
-        self.table.memory.clear();
-        self.table.time = opened.time;
+        self.table.restart(opened.time);
         opened.records().try_for_each(|record| load_key(&mut self.table, &opened, &record))
     }
 }

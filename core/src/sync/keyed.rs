@@ -13,7 +13,7 @@ use crate::key::Key;
 use crate::policy::{Cost, Policy};
 use crate::snapshot::{self, Opened, SnapshotError, Timeline};
 use crate::status::Status;
-use crate::table::{Entries, Growing, Index, KeyedLimiter, Quota, Stats, Table, TableOptions};
+use crate::table::{Growing, Index, KeyedLimiter, Quota, Stats, Table, TableOptions};
 use crate::time::Timestamp;
 
 const MAX_SHARDS: usize = 64;
@@ -248,8 +248,7 @@ impl<C: Clock> SyncKeyedLimiter<C> {
         let mut shards = self.lock_all();
         let opened = Opened::new(snapshot, self.policy(), timeline(latest(&shards)), self.capacity)?;
         for shard in &mut shards {
-            shard.table.memory.clear();
-            shard.table.time = opened.time;
+            shard.table.restart(opened.time);
         }
         for record in opened.records() {
             if let Some(shard) = shards.get_mut(self.shard_number(record.key)) {

@@ -112,6 +112,11 @@ impl Entries for Growing {
         self.quota.allows(self.len())
     }
 
+    #[cfg(feature = "std")]
+    fn shares_scarce_room(&self) -> bool {
+        self.quota.is_scarce(self.len())
+    }
+
     #[inline]
     fn index(&self) -> Index {
         self.index

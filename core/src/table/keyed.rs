@@ -186,6 +186,7 @@ impl<M: Memory, P: Borrow<Policy>> KeyedLimiter<M, P> {
         let time = Moment::advance(&mut self.table.time, now).time;
         if let Some(number) = self.table.find(key.into()) {
             self.policy.borrow().refund(self.table.state_mut(number), time, &amounts, charged_at.0);
+            self.table.notice(self.policy.borrow(), number);
         }
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! A policy and many keys. Read `keyed.rs` for the calls, and this file for who gets room.
+//! A policy and many keys. Read `keyed.rs` for the calls, and `room.rs` for who gets room.
 //!
 //! Entries lie side by side, each a key's two words and then its state. A hash index (`index.rs`)
 //! maps keys to entry numbers. `fixed.rs` and `growing.rs` say only where both are kept.
@@ -14,6 +14,8 @@ mod keyed;
 mod options;
 #[cfg(feature = "alloc")]
 mod quota;
+mod room;
+mod tour;
 
 pub use fixed::Fixed;
 #[cfg(feature = "alloc")]
@@ -24,12 +26,12 @@ pub use keyed::KeyedLimiter;
 pub use options::TableOptions;
 #[cfg(feature = "alloc")]
 pub(crate) use quota::Quota;
+use room::{Cursors, NoRoom};
 
 use crate::algorithm::{read, write};
 use crate::invariant::in_bounds;
 use crate::key::Key;
 use crate::policy::Policy;
-use crate::time::{NANOS_PER_SECOND, NEVER};
 
 const KEY_WORDS: usize = 2;
 
@@ -38,17 +40,6 @@ const MAX_KEYS: usize = 1 << 28;
 
 /// Set in a key's second word while its last call was denied. It guides eviction, and nothing else.
 const DENIED: u64 = 1 << 63;
-
-/// How many keys a full table weighs. They are spread across it, because neighbours arrived together
-/// and tend to be alike.
-const CANDIDATES: usize = 8;
-
-/// How many keys each arrival checks for idleness. More than one, so that the table shrinks.
-const SWEEP: usize = 2;
-
-/// While there is room, a key stays this long after it is idle: a busy key under a generous limit
-/// is idle between any two calls, and should not be dropped and added each time.
-const GRACE: u64 = NANOS_PER_SECOND;
 
 /// What a full table does with a new key when it finds no idle one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -87,6 +78,10 @@ pub(crate) trait Entries {
     fn len(&self) -> usize;
     fn capacity(&self) -> usize;
     fn has_room(&self) -> bool;
+    /// Whether other tables draw on the same room as this one, and little of it is left.
+    fn shares_scarce_room(&self) -> bool {
+        false
+    }
     fn index(&self) -> Index;
     fn slots(&self) -> &[u32];
     fn entry(&self, number: usize) -> &[u64];
@@ -126,11 +121,6 @@ fn note_verdict(entry: &mut [u64], allowed: bool) {
     }
 }
 
-/// No room for a new key, until the key that is nearest to idle gets there.
-pub(crate) struct NoRoom {
-    pub until: u64,
-}
-
 #[derive(Clone, Debug)]
 #[repr(C)] // What every call writes comes first, beside a lock if there is one.
 pub(crate) struct Table<M> {
@@ -139,12 +129,7 @@ pub(crate) struct Table<M> {
     denials: u64,
     evictions: u64,
     refusals: u64,
-    /// The next entry to check for idleness.
-    sweep_at: usize,
-    /// The first of a full table's next candidates.
-    weigh_at: usize,
-    /// The entry nearest to idle among those weighed, which a refused key was told to wait for.
-    soonest: usize,
+    cursors: Cursors,
     on_full: OnFull,
     pub memory: M,
 }
@@ -157,9 +142,7 @@ impl<M> Table<M> {
             denials: 0,
             evictions: 0,
             refusals: 0,
-            sweep_at: 0,
-            weigh_at: 0,
-            soonest: 0,
+            cursors: Cursors::START,
             on_full,
             memory,
         }
@@ -225,7 +208,9 @@ impl<M: Entries> Table<M> {
             None => self.displace(policy, key)?,
         };
         let result = change(self.state_mut(number));
+        self.notice(policy, number);
         self.sweep(policy);
+        self.restock(policy);
         Ok(result)
     }
 
@@ -236,15 +221,10 @@ impl<M: Entries> Table<M> {
         self.memory.push().then(|| self.occupy(number, key))
     }
 
-    /// What `add` would say at `time`, changing nothing.
-    pub fn would_add(&self, policy: &Policy, time: u64) -> Result<(), NoRoom> {
-        if self.on_full == OnFull::Evict || self.memory.has_room() {
-            return Ok(());
-        }
-        match self.nearest_to_idle(policy) {
-            (until, _) if until > time => Err(NoRoom { until }),
-            _ => Ok(()),
-        }
+    /// Forgets every key, and goes on from `time`, which may be earlier.
+    pub fn restart(&mut self, time: u64) {
+        self.memory.clear();
+        (self.time, self.cursors) = (time, Cursors::START);
     }
 
     pub fn remove(&mut self, number: usize) {
@@ -275,70 +255,5 @@ impl<M: Entries> Table<M> {
         write(entry, key.0);
         self.memory.link(number);
         number
-    }
-
-    /// Gives `key` the entry of an idle key or, if the table evicts, of the one least worth keeping.
-    fn displace(&mut self, policy: &Policy, key: Key) -> Result<usize, NoRoom> {
-        let (idle_at, soonest) = self.nearest_to_idle(policy);
-        let victim = if idle_at <= self.time {
-            Some(soonest)
-        } else if self.on_full == OnFull::Evict {
-            self.least_worth_keeping(policy)
-        } else {
-            None
-        };
-        self.soonest = soonest;
-        self.weigh_at = if self.weigh_at + 1 < self.memory.len() { self.weigh_at + 1 } else { 0 };
-        let Some(victim) = victim else {
-            self.refusals += 1;
-            return Err(NoRoom { until: idle_at });
-        };
-        self.evictions += u64::from(idle_at > self.time);
-        self.memory.unlink(victim);
-        Ok(self.occupy(victim, key))
-    }
-
-    /// Up to `CANDIDATES` different entries.
-    fn candidates(&self) -> impl Iterator<Item = usize> {
-        let len = self.memory.len();
-        let first = if self.weigh_at < len { self.weigh_at } else { 0 };
-        (0..CANDIDATES.min(len)).map(move |nth| {
-            // Uneven steps, or every candidate could fall on one phase of keys that arrived in turns.
-            let nudge = (nth * (nth + 1) / 2 % CANDIDATES).min((len / CANDIDATES).saturating_sub(1));
-            let number = first + (nth * len / CANDIDATES).max(nth) + nudge;
-            number.checked_sub(len).unwrap_or(number)
-        })
-    }
-
-    /// The soonest that a candidate is idle, and which it is.
-    fn nearest_to_idle(&self, policy: &Policy) -> (u64, usize) {
-        let promised = Some(self.soonest).filter(|&number| number < self.memory.len());
-        (self.candidates().chain(promised))
-            .map(|number| (policy.idle_at(state_of(self.memory.entry(number))), number))
-            .fold((NEVER, 0), Ord::min)
-    }
-
-    fn least_worth_keeping(&self, policy: &Policy) -> Option<usize> {
-        self.candidates().min_by_key(|&number| {
-            let entry = self.memory.entry(number);
-            let [_, high] = read(entry);
-            policy.worth(state_of(entry), self.time, high & DENIED != 0)
-        })
-    }
-
-    fn sweep(&mut self, policy: &Policy) {
-        let Some(long_ago) = self.time.checked_sub(GRACE) else {
-            return;
-        };
-        for _ in 0..SWEEP.min(self.memory.len()) {
-            if self.sweep_at >= self.memory.len() {
-                self.sweep_at = 0;
-            }
-            if policy.idle_at(state_of(self.memory.entry(self.sweep_at))) <= long_ago {
-                self.remove(self.sweep_at);
-            }
-            // Also after a removal: the entry that moved here is the newest, and hardly idle.
-            self.sweep_at += 1;
-        }
     }
 }

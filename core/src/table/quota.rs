@@ -3,6 +3,11 @@
 #[cfg(feature = "std")]
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+/// Shards try to keep one part in this many of their capacity free in the pool. That covers the
+/// chance differences between the smallest shards, and a table that is less full pays nothing for it.
+#[cfg(feature = "std")]
+const RESERVE_PARTS: usize = 16;
+
 /// How many keys a table may hold.
 #[derive(Clone, Debug)]
 pub(crate) struct Quota {
@@ -52,9 +57,18 @@ impl Quota {
     /// A quota for each of `shards` to clone, so that together they hold `capacity` however keys
     /// fall. A few keys are each one's own, so that it always has some to choose a victim from.
     pub fn shared(capacity: usize, shards: usize) -> Self {
-        let own = super::CANDIDATES.min(capacity / shards);
+        if shards == 1 {
+            return Self::own(capacity);
+        }
+        let own = super::room::CANDIDATES.min(capacity / shards);
         let pool = AtomicUsize::new(capacity - own * shards);
         Self { capacity, shared: Some((own, pool.into())) }
+    }
+
+    /// Whether the pool is low, and a shard of `len` keys would add to it by dropping one.
+    pub fn is_scarce(&self, len: usize) -> bool {
+        self.pool(len.saturating_sub(1))
+            .is_some_and(|pool| pool.load(Relaxed) < self.capacity / RESERVE_PARTS)
     }
 
     fn pool(&self, len: usize) -> Option<&AtomicUsize> {
