@@ -164,9 +164,11 @@ impl<'p> Placed<'p> {
     /// The rule's words. An empty state is a new key, and so is its empty part.
     #[inline]
     fn part(self, state: &[u64]) -> &[u64] {
-        let part = state.get(self.slot.start as usize..self.slot.end as usize);
-        debug_assert!(part.is_some() || state.is_empty(), "a rule's words are out of bounds");
-        part.unwrap_or_default()
+        debug_assert!(
+            state.is_empty() || state.len() >= self.slot.end as usize,
+            "a rule's words are out of bounds"
+        );
+        state.get(self.slot.start as usize..self.slot.end as usize).unwrap_or_default()
     }
 
     #[inline]
