@@ -161,6 +161,13 @@ impl<S: AsRef<[u64]> + AsMut<[u64]>> Gate<SlidingWindow<'_>, S> {
     pub fn slice_counts(&self, now: Timestamp, out: &mut [u64]) -> Result<usize, Error> {
         self.meter.slice_counts(self.state(), Moment::glance(self.time, now).time, out)
     }
+
+    /// How many counts `slice_counts` writes. Not a public interface:
+    /// the C layer sizes its caller's buffer by it.
+    #[doc(hidden)]
+    pub fn slice_counts_len(&self) -> usize {
+        self.meter.reach() as usize
+    }
 }
 
 impl TokenBucket {

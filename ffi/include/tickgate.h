@@ -17,13 +17,16 @@
 // Times are nanoseconds from any origin, up to 2^63 - 1. A limiter never goes back: a call with an
 // earlier time than one before it is decided at the later one.
 //
-// The contract. A null or misaligned pointer is an error, as is a zeroed struct; only an empty
-// input array may be null. The library cannot check these:
+// The contract. A null or misaligned pointer is an error, as is a struct that is zeroed or of
+// another type; only an empty input array may be null. The library cannot check these:
 //
 // - A pointer has as much memory behind it as its type or its length says. Text ends with a NUL.
 //   Every `size` and `length` is in bytes.
-// - Only the library writes to an opaque struct. You may move one, but do not use two copies of
-//   one that keeps storage.
+// - Outputs, storage, and the struct that `init` or `parse` fills may be uninitialised. Every byte
+//   of any other argument must be set: each field of a rule, and any padding in a key.
+// - An opaque struct is zeroed, as a static one is, or else only the library has written to it. If
+//   `init` fails on an uninitialised one, it is still uninitialised. You may move one, but do not
+//   use two copies of one that keeps storage.
 // - What a call may write overlaps no other argument, and nothing else uses it during the call. To
 //   share a limiter or a clock with an interrupt handler or another task, lock around each call.
 // - What `init` keeps (storage, caps, a policy) stays in place and is left alone for as long as the
@@ -340,7 +343,7 @@ typedef struct tickgate_policy {
     uint64_t opaque[128];
 } tickgate_policy;
 
-// One limit of a policy. Leave at 0 whatever you do not need.
+// One limit of a policy. Every field is read, so set to 0 whatever you do not need.
 typedef struct tickgate_rule {
     // The amount in each period.
     uint64_t limit;

@@ -115,7 +115,7 @@ mod sliding_window {
             let (caps, storage) =
                 unsafe { (lent::array(caps, cap_count)?, lent::storage(storage, storage_size)?) };
             let window = rule::sliding_window(Rate::per_nanos(limit, period_ns), slices, flags, caps)?;
-            Ok(Gate::with_storage(window, storage)?)
+            Ok(Gate::with_storage(window, storage.whole(window.state_words())?)?)
         };
         // SAFETY: by the contract, `limiter` is ours to write.
         unsafe { init(limiter, make) }
@@ -135,8 +135,9 @@ mod sliding_window {
         attempt(|| {
             // SAFETY: by the contract, `counts` has `capacity` words, and it and `written` are ours alone.
             let (gate, counts, written) =
-                unsafe { (open(limiter)?, lent::array_mut(counts, capacity)?, output(written)?) };
-            written.write(gate.slice_counts(timestamp(now_ns)?, counts)?);
+                unsafe { (open(limiter)?, lent::blank(counts, capacity)?, output(written)?) };
+            let now = timestamp(now_ns)?;
+            written.write(gate.slice_counts(now, counts.first(gate.slice_counts_len())?)?);
             Ok(())
         })
     }
@@ -162,7 +163,8 @@ mod sliding_log {
         let make = || {
             // SAFETY: by the contract, it has this size and is left to the limiter.
             let storage = unsafe { lent::storage(storage, storage_size) }?;
-            Ok(Gate::with_storage(SlidingLog::new(Rate::per_nanos(limit, period_ns))?, storage)?)
+            let log = SlidingLog::new(Rate::per_nanos(limit, period_ns))?;
+            Ok(Gate::with_storage(log, storage.whole(log.state_words())?)?)
         };
         // SAFETY: by the contract, `limiter` is ours to write.
         unsafe { init(limiter, make) }

@@ -76,7 +76,7 @@ pub unsafe extern "C" fn tickgate_keyed_init(
         };
         // SAFETY: by the contract, the storage has this size, and both are left to the limiter.
         let (policy, storage) = unsafe { (open(policy)?, lent::storage(storage, storage_size)?) };
-        Ok(KeyedLimiter::with_storage(policy, storage, on_full, seed)?)
+        Ok(KeyedLimiter::with_storage(policy, storage.whole(policy.table_words(1))?, on_full, seed)?)
     };
     // SAFETY: by the contract, `limiter` is ours to write.
     unsafe { init(limiter, make) }
@@ -98,8 +98,8 @@ pub unsafe extern "C" fn tickgate_keyed_snapshot_key(
         // SAFETY: by the contract, nothing changes the limiter and the key has this size.
         let (limiter, key) = unsafe { (open(limiter)?, read_key(key, key_size)?) };
         // SAFETY: by the contract, `buffer` has `size` bytes, and both are ours alone.
-        let (buffer, length) = unsafe { (lent::array_mut(buffer.cast(), size)?, output(length)?) };
-        length.write(limiter.snapshot_key_into(key, buffer)?);
+        let (buffer, length) = unsafe { (lent::blank(buffer.cast(), size)?, output(length)?) };
+        length.write(limiter.snapshot_key_into(key, buffer.first(limiter.snapshot_key_len(key))?)?);
         Ok(())
     })
 }

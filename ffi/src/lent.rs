@@ -35,7 +35,8 @@ pub unsafe fn output<'a, T>(pointer: *mut T) -> Result<&'a mut MaybeUninit<T>> {
     Ok(unsafe { &mut *pointer.cast() })
 }
 
-/// An array to read. An empty one may be null, as an empty `std::string_view` is.
+/// An array to read, which by the contract has been written. An empty one may be null, as an empty
+/// `std::string_view` is.
 pub unsafe fn array<'a, T>(first: *const T, count: usize) -> Result<&'a [T]> {
     if count == 0 {
         return Ok(&[]);
@@ -45,20 +46,41 @@ pub unsafe fn array<'a, T>(first: *const T, count: usize) -> Result<&'a [T]> {
     Ok(unsafe { slice::from_raw_parts(first, count) })
 }
 
-/// An array of integers to write.
-pub unsafe fn array_mut<'a, T>(first: *mut T, count: usize) -> Result<&'a mut [T]> {
+/// An array of integers that may never have been written, and so is not yet a `[T]`.
+///
+/// Its methods write to it. Call them when nothing else in the call can fail.
+pub struct Blank<'a, T>(&'a mut [MaybeUninit<T>]);
+
+impl<'a, T: Copy + From<u8>> Blank<'a, T> {
+    /// The first `count` elements, zeroed. The rest are left as they are.
+    pub fn first(self, count: usize) -> Result<&'a mut [T]> {
+        let first = self.0.get_mut(..count).ok_or(TICKGATE_ERROR_SIZE)?;
+        first.fill(MaybeUninit::new(T::from(0)));
+        // SAFETY: every element has just been written, and `MaybeUninit<T>` is laid out as `T` is.
+        Ok(unsafe { slice::from_raw_parts_mut(first.as_mut_ptr().cast(), count) })
+    }
+
+    /// Every element, zeroed, if there are at least `needed`.
+    pub fn whole(self, needed: usize) -> Result<&'a mut [T]> {
+        let count = self.0.len().max(needed);
+        self.first(count)
+    }
+}
+
+/// An array to write.
+pub unsafe fn blank<'a, T>(first: *mut T, count: usize) -> Result<Blank<'a, T>> {
     check_array(first, count)?;
-    // SAFETY: as in `array`, and only we use it. The core reads no element before writing it.
-    Ok(unsafe { slice::from_raw_parts_mut(first, count) })
+    // SAFETY: as in `array`, and only we use it. A `MaybeUninit` need not have been written.
+    Ok(Blank(unsafe { slice::from_raw_parts_mut(first.cast(), count) }))
 }
 
 pub type Storage = &'static mut [u64];
 
 /// The whole words in `size` bytes, for a limiter to keep.
-pub unsafe fn storage(start: *mut c_void, size: usize) -> Result<Storage> {
+pub unsafe fn storage(start: *mut c_void, size: usize) -> Result<Blank<'static, u64>> {
     check_array(start.cast::<u8>(), size)?;
     // SAFETY: the words lie within the bytes, which by the contract outlive the limiter's use.
-    unsafe { array_mut(start.cast(), size / size_of::<u64>()) }
+    unsafe { blank(start.cast(), size / size_of::<u64>()) }
 }
 
 pub unsafe fn text<'a>(start: *const c_char) -> Result<&'a str> {

@@ -8,7 +8,9 @@
 //! misaligned, which is an error; otherwise:
 //!
 //! - It points to as much memory as its type or its length says. Text ends with a NUL.
-//! - An opaque struct is as `init` and later calls left it, or has never been initialised.
+//! - Outputs, storage, and the struct that `init` or `parse` fills may never have been written.
+//!   Every byte of any other argument has been.
+//! - An opaque struct is zeroed, or is as the library left it, though perhaps as another type.
 //! - What a call may write overlaps no other argument, and nothing else uses it during the call.
 //! - What `init` keeps (storage, caps, a policy) stays in place and is left alone from then on.
 

@@ -25,10 +25,13 @@ pub unsafe extern "C" fn tickgate_limiter_init(
     storage: *mut c_void,
     storage_size: usize,
 ) -> tickgate_result {
-    // SAFETY: by the contract, `limiter` is ours to write, and the policy and storage are left to it.
-    unsafe {
-        init(limiter, || Ok(Limiter::with_storage(open(policy)?, lent::storage(storage, storage_size)?)?))
-    }
+    let make = || {
+        // SAFETY: by the contract, the storage has this size, and both are left to the limiter.
+        let (policy, storage) = unsafe { (open(policy)?, lent::storage(storage, storage_size)?) };
+        Ok(Limiter::with_storage(policy, storage.whole(policy.state_words())?)?)
+    };
+    // SAFETY: by the contract, `limiter` is ours to write.
+    unsafe { init(limiter, make) }
 }
 
 operations!(tickgate_limiter);

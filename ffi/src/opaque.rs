@@ -46,7 +46,8 @@ macro_rules! opaque {
 }
 pub(crate) use opaque;
 
-/// Fills the struct with what `make` returns. If the pointer is bad, `make` does not run.
+/// Fills the struct with what `make` returns, without reading it. If the pointer is bad, `make` does
+/// not run.
 #[inline(always)]
 pub unsafe fn init<O: Opaque>(pointer: *mut O, make: impl FnOnce() -> Result<O::Inner>) -> tickgate_result {
     attempt(|| {
@@ -59,7 +60,8 @@ pub unsafe fn init<O: Opaque>(pointer: *mut O, make: impl FnOnce() -> Result<O::
 
 #[inline(always)]
 unsafe fn find<O: Opaque>(pointer: *const O) -> Result<*mut Tagged<O::Inner>> {
-    // SAFETY: it is aligned and not null, the tag comes first, and any bits are a `u32`.
+    // SAFETY: it is aligned and not null. By the contract the struct is zeroed or was filled by `init`,
+    // and every type has its tag first, so these bytes have been written.
     if check(pointer).is_ok() && unsafe { pointer.cast::<u32>().read() } == O::TAG {
         Ok(pointer.cast_mut().cast())
     } else {

@@ -187,8 +187,11 @@ macro_rules! operations {
                 // SAFETY: by the contract, nothing changes the limiter and any key has this size.
                 let (limiter, $($key)?) = unsafe { (open(limiter)?, $(read_key($key, $key_size)?)?) };
                 // SAFETY: by the contract, `counts` has `capacity` words, and both are ours alone.
-                let (counts, written) = unsafe { (lent::array_mut(counts, capacity)?, output(written)?) };
-                written.write(limiter.slice_counts($($key,)? rule, timestamp(now_ns)?, counts)?);
+                let (counts, written) = unsafe { (lent::blank(counts, capacity)?, output(written)?) };
+                let now = timestamp(now_ns)?;
+                // A bad index has no counts, so nothing is written before it is refused.
+                let counts = counts.first(limiter.policy().slice_counts_len(rule))?;
+                written.write(limiter.slice_counts($($key,)? rule, now, counts)?);
                 Ok(())
             })
         }

@@ -45,7 +45,7 @@ pub unsafe extern "C" fn tickgate_policy_init(
     let make = || {
         let mut checked = [PLACEHOLDER; MAX_RULES];
         let checked = checked.get_mut(..count).ok_or(TICKGATE_ERROR_RULE_COUNT)?;
-        // SAFETY: by the contract there are `count` rules, and any bits are valid in their fields.
+        // SAFETY: by the contract there are `count` rules with every field set, to any bits.
         for (slot, rule) in checked.iter_mut().zip(unsafe { lent::array(rules, count) }?) {
             // SAFETY: the contract covers the pointers in a rule too.
             *slot = unsafe { rule.to_rule() }?;

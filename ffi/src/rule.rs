@@ -44,7 +44,7 @@ pub fn algorithm(number: AnyAlgorithm) -> Result<Algorithm> {
     known.iter().find(|(name, _)| *name as u32 == number).map(|&(_, found)| found).ok_or(TICKGATE_ERROR_ENUM)
 }
 
-/// One limit of a policy. Leave at 0 whatever you do not need.
+/// One limit of a policy. Every field is read, so set to 0 whatever you do not need.
 #[repr(C)]
 pub struct tickgate_rule {
     /// The amount in each period.
@@ -68,6 +68,9 @@ pub struct tickgate_rule {
     /// Must be 0.
     reserved: u64,
 }
+
+// A rule has no padding, so one whose fields are set has been written whole.
+const _: () = assert!(size_of::<tickgate_rule>() == 4 * 8 + 4 * 4 + 2 * size_of::<*const u64>());
 
 impl tickgate_rule {
     /// The contract must hold for `unit` and `caps`.

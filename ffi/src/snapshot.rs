@@ -28,8 +28,8 @@ macro_rules! snapshot_calls {
                 // SAFETY: by the contract, nothing changes the limiter during the call.
                 let limiter = unsafe { open(limiter) }?;
                 // SAFETY: by the contract, `buffer` has `size` bytes, and both are ours alone.
-                let (buffer, length) = unsafe { (lent::array_mut(buffer.cast(), size)?, output(length)?) };
-                length.write(limiter.snapshot_into(buffer)?);
+                let (buffer, length) = unsafe { (lent::blank(buffer.cast(), size)?, output(length)?) };
+                length.write(limiter.snapshot_into(buffer.first(limiter.snapshot_len())?)?);
                 Ok(())
             })
         }

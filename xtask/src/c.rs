@@ -38,12 +38,26 @@ pub fn test(sh: &Shell) -> Result<()> {
     }
 
     let [host, m0, m4, _] = &machines;
+    uninitialised_memory(sh, host)?;
     examples::firmware(sh, m0)?;
     examples::firmware(sh, m4)?;
     examples::host_program(sh, host)?;
     examples::beside_another_rust_library(sh, host)?;
     examples::docs(sh, host)?;
     println!("C: the examples and the docs run");
+    Ok(())
+}
+
+/// Valgrind must pass what the contract allows, and catch the library reading what it forbids.
+fn uninitialised_memory(sh: &Shell, host: &Machine) -> Result<()> {
+    let program = host.link_test(sh, "uninitialised", &[])?;
+    host.run_test(sh, &program)?;
+    let report = host.runner(sh, &program).arg("misuse").quiet().ignore_status().read_stderr()?;
+    ensure!(
+        report.contains("uninitialised value") && report.contains("tickgate_token_bucket_reset"),
+        "valgrind missed a read of an uninitialised struct:\n{report}"
+    );
+    println!("C: the library reads no uninitialised memory");
     Ok(())
 }
 

@@ -90,7 +90,7 @@ impl<'caps> SlidingWindow<'caps> {
 
     /// For how many slices a charge counts, its own included.
     #[inline]
-    const fn reach(&self) -> u64 {
+    pub(crate) const fn reach(&self) -> u64 {
         self.slices as u64 + self.strict as u64
     }
 

@@ -96,6 +96,16 @@ impl Policy {
         self.state_words as usize
     }
 
+    /// How many counts `slice_counts` writes for a rule. Not a public interface:
+    /// the C layer sizes its caller's buffer by it.
+    #[doc(hidden)]
+    pub fn slice_counts_len(&self, rule: usize) -> usize {
+        match self.placed().nth(rule).map(|placed| &placed.slot.shape) {
+            Some(Shape::SlidingWindow(window)) => window.reach() as usize,
+            _ => 0,
+        }
+    }
+
     /// The policy whose rules `next` adds, one a call, until it returns false.
     pub(crate) fn collect<E>(mut next: impl FnMut(&mut Self) -> Result<bool, E>) -> Result<Self, E> {
         let mut policy = Self::EMPTY;

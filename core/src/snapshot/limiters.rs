@@ -117,6 +117,15 @@ impl<M: Memory, P: Borrow<Policy>> KeyedLimiter<M, P> {
         })
     }
 
+    /// How many bytes `snapshot_key_into` writes. Not a public interface:
+    /// the C layer sizes its caller's buffer by it.
+    #[doc(hidden)]
+    pub fn snapshot_key_len(&self, key: Key) -> usize {
+        one_key(self.policy(), self.table.time, self.table.state(key), |rules, _, keys| {
+            write::len(rules, keys)
+        })
+    }
+
     /// Like [`snapshot_key_into`](Self::snapshot_key_into), into a new vector.
     #[cfg(feature = "alloc")]
     pub fn snapshot_key(&self, key: impl Into<Key>) -> alloc::vec::Vec<u8> {
