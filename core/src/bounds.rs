@@ -4,16 +4,19 @@ use core::time::Duration;
 
 use crate::error::{Error, ErrorKind};
 
-/// The largest limit, burst, cost or cap: the largest integer of an HTTP structured field.
+/// The largest limit, burst, cost or cap. It is the largest integer of an HTTP structured field, so
+/// that any of them fits in a header.
 pub const MAX_AMOUNT: u64 = 999_999_999_999_999;
 
-/// The most rules in a policy.
+/// The most rules in a policy. Policies and decisions have room for them inline, so that neither needs
+/// an allocator.
 pub const MAX_RULES: usize = 8;
 
-/// The longest period, wait or block: 100 years of 365 days, in nanoseconds.
+/// The longest period, wait or block: 100 years of 365 days, in nanoseconds. Two of them after the
+/// latest timestamp still fit in 64 bits.
 pub(crate) const MAX_SPAN: u64 = 100 * 365 * 86_400 * 1_000_000_000;
 
-/// Where a count saturates, so that JavaScript still reads it exactly.
+/// A count saturates here, so that JavaScript still reads it exactly.
 pub(crate) const MAX_COUNT: u64 = 1 << 53;
 
 #[inline]

@@ -4,9 +4,14 @@ use core::fmt::Write;
 
 use siphasher::sip128::SipHasher24;
 
+/// A key's last byte is a tag that says how the other 15 are to be read. Tags 0 to 15 are the length of
+/// a key that is held whole.
 const TAG_SHIFT: u32 = 56;
-/// Tags 0 to 15 are the length of a key that is held whole.
+
+/// The tag of a number, which is held in the first word. It is the first tag that is no length.
 const INTEGER: u64 = 0x10 << TAG_SHIFT;
+
+/// The tag of a long key's digest. It keeps a digest from ever equalling a short key or a number.
 const DIGEST: u64 = 0x20 << TAG_SHIFT;
 
 /// Who is being limited. Calls take anything that converts: text, bytes or an integer.
@@ -34,7 +39,8 @@ impl From<&[u8]> for Key {
         } else {
             (bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)), 0)
         };
-        // Digits and the zeros of padding have none of these bits set, and digits have both others.
+        // A quick test spares most text a parse. In a digit and in a zero of padding, the top two
+        // bits are clear, and the next two are equal.
         const NOT_DIGIT: u64 = 0xC0C0_C0C0_C0C0_C0C0;
         const DIGIT: u64 = 0x1010_1010_1010_1010;
         let may_be_number = low & NOT_DIGIT == 0 && (low ^ low >> 1) & DIGIT == 0;

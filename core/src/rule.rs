@@ -7,6 +7,7 @@ use crate::error::{Error, const_try};
 use crate::rate::Rate;
 use crate::unit::Unit;
 
+/// Ten slices keep a window within a tenth of its period of being exact, in 176 bytes a key.
 const DEFAULT_SLICES: u64 = 10;
 
 /// The name of an algorithm.

@@ -6,7 +6,8 @@ use crate::error::{Error, ErrorKind};
 
 pub(crate) const NANOS_PER_SECOND: u64 = 1_000_000_000;
 
-/// The answer to "when?" if there is none. Any time past [`Timestamp::MAX`] means the same.
+/// The answer to "when?" if there is none. It is later than every time, so `max` and `min` need no
+/// special case. Any time past [`Timestamp::MAX`] means the same.
 pub(crate) const NEVER: u64 = u64::MAX;
 
 /// Nanoseconds from an origin of your choice, at most 2^63 - 1.

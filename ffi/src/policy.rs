@@ -13,6 +13,7 @@ use crate::rule::{AnyAlgorithm, algorithm, tickgate_rule};
 pub const TICKGATE_MAX_RULES: usize = 8;
 const _: () = assert!(TICKGATE_MAX_RULES == MAX_RULES);
 
+/// Stands where some rule is needed and any will do, as a `Rule` has no default.
 const PLACEHOLDER: Rule<'_> = const_ok!(LeakyBucket::new(Rate::per_second(0))).rule();
 
 opaque! {

@@ -10,6 +10,7 @@ use self::tickgate_algorithm::*;
 use crate::lent;
 use crate::result::*;
 
+/// The same default as in policy text, so that a struct and its text make equal policies.
 const DEFAULT_SLICES: u32 = 10;
 
 /// A fixed window's flag: windows open on multiples of the period from timestamp 0.

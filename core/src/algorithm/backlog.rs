@@ -8,9 +8,11 @@ use crate::bounds::{MAX_COUNT, MAX_SPAN};
 use crate::rate::Rate;
 use crate::wide::{div_ceil, excess, join, mul, split};
 
+/// The end of a backlog is a time multiplied by a limit, which takes 128 bits.
 pub const WORDS: usize = 2;
 
-/// How far past a key's time its debt may reach, in nanoseconds.
+/// How far past a key's time its debt may reach, in nanoseconds. It is twice the longest time to fill a
+/// bucket, so that even the slowest one can go a whole burst into debt.
 const MAX_DEBT: u64 = 2 * MAX_SPAN;
 
 /// When the backlog ends, in grains from the origin.
@@ -47,7 +49,7 @@ pub fn add(rate: Rate, state: &mut [u64], time: u64, cost: u64) {
     set_end(state, (start + mul(cost, rate.period)).min(latest_end(rate, time)));
 }
 
-/// An end in the past is as good as an end now, so a refund never makes quota.
+/// A refund may move the end into the past. That reads as no backlog, so it makes no extra quota.
 #[inline]
 pub fn refund(rate: Rate, state: &mut [u64], cost: u64) {
     set_end(state, end(state).saturating_sub(mul(cost, rate.period)));

@@ -17,6 +17,7 @@ pub struct FixedWindow {
 }
 
 impl FixedWindow {
+    /// A state has a word for the window's end, and one for its count.
     pub(crate) const WORDS: usize = 2;
 
     /// A window that opens at the first charge.

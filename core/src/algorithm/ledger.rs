@@ -22,7 +22,8 @@ use super::{read, write};
 use crate::bounds::{MAX_COUNT, add_count};
 use crate::invariant::in_bounds;
 
-/// The largest sum whose running totals stay unambiguous through one more charge.
+/// The largest sum that a ledger keeps. One more charge cannot take it to 2^64, where the difference of
+/// two totals would wrap to a small number.
 const MAX_SUM: u64 = u64::MAX - MAX_COUNT;
 
 pub const fn words(entries: usize) -> usize {

@@ -48,6 +48,7 @@ impl Counts {
 }
 
 impl SlidingCounter {
+    /// A state has a word for each field of `Counts`.
     pub(crate) const WORDS: usize = 3;
 
     /// A counter over windows one period long.

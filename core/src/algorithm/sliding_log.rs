@@ -6,7 +6,8 @@ use crate::error::{Error, ErrorKind, const_try};
 use crate::rate::Rate;
 use crate::time::NEVER;
 
-/// A key's state takes 16 bytes for each unit of the limit.
+/// A key's state takes 16 bytes for each unit of the limit, so this keeps it to 1.6 MB. A sliding
+/// window suits larger limits.
 const MAX_LIMIT: u64 = 100_000;
 
 /// Remembers each charge for exactly one period.

@@ -8,9 +8,12 @@ use crate::rate::Rate;
 use crate::time::NEVER;
 use crate::wide::{div, div_ceil, div_rem, mul};
 
+/// A key's state takes 16 bytes for each slice, so this keeps it to 16 kB. The window is then within a
+/// thousandth of its period of being exact.
 pub(crate) const MAX_SLICES: u64 = 1_000;
 
-/// One for each hour of a day.
+/// This allows a cap for each hour of a day. Every policy has room for them inline, so more would make
+/// every policy larger.
 pub(crate) const MAX_CAPS: usize = 24;
 
 /// Cuts the period into aligned slices, and counts the latest of them.

@@ -51,6 +51,7 @@ pub(crate) enum Unnamed<'a> {
 }
 
 impl Unnamed<'_> {
+    /// A unit that is not named costs nothing, as `charge` and `refund` need.
     pub const FREE: Self = Self::Default(&[0; MAX_RULES]);
 }
 

@@ -50,7 +50,7 @@ impl Policy {
         closed_until(state) <= time && self.placed().all(|rule| rule.admits(state, time, rule.cost(amounts)))
     }
 
-    /// `allow` under one rule, which has nobody to agree with: it decides and charges in one step.
+    /// `allow` under one rule. No other rule can deny, so it decides and charges in one step.
     #[inline(always)]
     pub(crate) fn allow_lone(&self, state: &mut [u64], time: u64, amount: u64) -> bool {
         debug_assert!(self.rule_count == 1 && state.len() >= self.state_words());
@@ -170,8 +170,8 @@ impl Policy {
                 (at, held_by) = (earliest, Some(index));
             }
         }
-        // Every other rule goes on admitting once it does. One with several caps may not, so it
-        // has the last word; a policy has at most one.
+        // A rule with several caps may deny later what it admits now, so it is asked again from
+        // `at`. Every other rule goes on admitting, and a policy has at most one such rule.
         if self.has_cap_cycle && at > from && at <= Timestamp::MAX.0 {
             for rule in self.placed().filter(|rule| rule.has_cap_cycle()) {
                 at = rule.earliest(state, at, rule.cost(amounts));

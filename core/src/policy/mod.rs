@@ -21,7 +21,8 @@ use crate::invariant::in_bounds;
 use crate::rule::Rule;
 use crate::unit::Unit;
 
-/// One rule may have a full set of caps, and each of the others one.
+/// Only one rule may have several caps. So the pool needs room for one full set, and for one cap of
+/// each other rule.
 const CAP_POOL: usize = MAX_CAPS + MAX_RULES - 1;
 
 /// One to eight rules. A call is admitted only if every rule admits it, and then all are charged.
@@ -52,7 +53,7 @@ pub struct Policy {
 }
 
 impl Policy {
-    /// A key's state starts with the time until which it is closed.
+    /// A policy before its first rule. Its one word of state is the time until which a key is closed.
     const EMPTY: Self = Self {
         rule_count: 0,
         unit_count: 0,

@@ -20,6 +20,8 @@ use crate::rule::{Algorithm, Options, Rule};
 use crate::time::NANOS_PER_SECOND as SECOND;
 use crate::unit::Unit;
 
+/// The longest policy text, in bytes. It is far more than eight rules need, and bounds the work that
+/// untrusted text can cause.
 const MAX_TEXT: usize = 20_000;
 const DAY: u64 = 86_400 * SECOND;
 

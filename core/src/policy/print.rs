@@ -7,6 +7,7 @@ use crate::rule::{Algorithm, Rule};
 use crate::time::NANOS_PER_SECOND as SECOND;
 use crate::unit::Unit;
 
+/// The units in which a period is printed. The longest comes first, so that the number is the smallest.
 const TIMES: [(&str, u64); 6] = [
     ("day", 86_400 * SECOND),
     ("h", 3_600 * SECOND),

@@ -21,6 +21,8 @@ pub(super) struct Slot {
 }
 
 impl Slot {
+    /// Fills the slots past a policy's last rule. They are all alike, so that equal policies compare
+    /// equal.
     pub const UNUSED: Self = Self {
         shape: Shape::LeakyBucket(const_ok!(LeakyBucket::new(Rate::per_nanos(0, 1)))),
         start: 0,

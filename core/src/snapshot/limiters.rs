@@ -14,6 +14,7 @@ use crate::policy::Policy;
 use crate::table::{KeyedLimiter, Memory, Table};
 use crate::time::Timestamp;
 
+/// The error for one key that does not fit. `Opened::new` reports a snapshot of too many.
 const NO_ROOM: SnapshotError = SnapshotError::new(SnapshotErrorKind::NoRoom, 1);
 
 /// The public methods, given `contents` (rules, time and keys) and `load`.

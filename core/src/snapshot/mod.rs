@@ -29,9 +29,16 @@ use crate::algorithm::{Mark, Meter};
 use crate::policy::Policy;
 use crate::rule::Rule;
 
+/// Every snapshot starts so, which tells other bytes from a damaged snapshot.
 const MAGIC: [u8; 4] = *b"TKGT";
+
+/// The format that is written. A reader refuses a higher number as newer, before it reads further.
 const VERSION: u16 = 1;
+
+/// The bit of a rule's flags for an aligned fixed window. Stored snapshots fix its value.
 const ALIGNED: u8 = 1;
+
+/// The bit of a rule's flags for a strict sliding window. Stored snapshots fix its value.
 const STRICT: u8 = 2;
 
 fn checksum(bytes: &[u8]) -> u32 {

@@ -13,6 +13,7 @@ use crate::rule::{Algorithm, Options, Rule};
 use crate::time::{Timestamp, saturating_nanos};
 use crate::unit::Unit;
 
+/// Every malformed part gives this one error, since a caller can do nothing different about any.
 const DAMAGED: SnapshotError = SnapshotError::new(Damaged, 0);
 
 #[derive(Clone, Copy)]

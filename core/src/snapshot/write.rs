@@ -9,6 +9,7 @@ pub(crate) type Sink<'a> = &'a mut dyn FnMut(&[u8]);
 /// Writes the keys of a snapshot, with [`put_key`]. It runs once to measure, and once to write.
 pub(super) type Keys<'a> = &'a dyn Fn(Sink<'_>);
 
+/// A snapshot ends with a CRC-32, which is four bytes.
 const CHECKSUM_LEN: usize = 4;
 
 fn put_words(sink: Sink<'_>, words: &[u64]) {

@@ -22,7 +22,8 @@ impl<F: Fn() -> Timestamp> Clock for F {
     }
 }
 
-/// How often the wall clock is read, in nanoseconds. Reading it on every call would double the cost.
+/// How often the wall clock is read, in nanoseconds. Reading it on every call would double the cost,
+/// and at this interval a suspend is still noticed within 10 ms.
 const WALL_CLOCK_INTERVAL: u64 = 10_000_000;
 
 /// Monotonic time, plus an offset that starts at Unix time and only rises.

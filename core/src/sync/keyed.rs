@@ -16,9 +16,12 @@ use crate::status::Status;
 use crate::table::{Growing, Index, KeyedLimiter, Quota, Stats, Table, TableOptions};
 use crate::time::Timestamp;
 
+/// With this many locks, threads on different keys rarely wait for each other. More would make an empty
+/// limiter larger, and `stats` and snapshots slower.
 const MAX_SHARDS: usize = 64;
 
-/// With this many keys to a shard on average, none is left with less than its own few.
+/// Each shard has a few places that no other may use. With this many keys to a shard on average, every
+/// shard fills its own, so the table is full only at its capacity.
 const MIN_KEYS_PER_SHARD: usize = 256;
 
 type Part = KeyedLimiter<Growing, Arc<Policy>>;

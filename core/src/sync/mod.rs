@@ -10,7 +10,7 @@ pub use clock::{Clock, SystemClock};
 pub use keyed::SyncKeyedLimiter;
 pub use single::SyncLimiter;
 
-/// Users' code never runs under a lock, and the limiter's does not panic, so poison means nothing.
+/// Ignores poison: users' code never runs under a lock, and the limiter's own does not panic.
 #[inline]
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)

@@ -7,6 +7,8 @@ use super::key_of;
 use crate::invariant::in_bounds;
 use crate::key::Key;
 
+/// The most words in a chunk, unless one entry needs more. Copying 16 kB makes no pause, and the list
+/// of chunks stays a small part of the table.
 pub const CHUNK_WORDS: usize = 2_048;
 
 /// Entries of `stride` words, `1 << shift` to a chunk.

@@ -12,11 +12,14 @@ use super::{Entries, KEY_WORDS, KeyedLimiter, Quota, Table, TableOptions};
 use crate::error::Error;
 use crate::policy::Policy;
 
+/// The size of the first index. It is one cache line, so a smaller one would save next to nothing.
 const MIN_SLOTS: usize = 16;
 
-/// One arrival's work on the next index: slots to zero, or else entries to link. Each step takes
-/// microseconds, and the index is whole before the table has grown by 3%.
+/// How many slots of the next index one arrival zeroes. That is 16 kB, which takes microseconds.
 const ZERO_STEP: usize = 4_096;
+
+/// How many entries one arrival links into the next index. That takes microseconds, and the index is
+/// whole before the table has grown by 3%.
 const LINK_STEP: usize = 48;
 
 impl<P: Borrow<Policy>> KeyedLimiter<Growing, P> {
@@ -65,7 +68,7 @@ impl Growing {
     fn grow_index(&mut self) {
         let len = self.len();
         if self.next.is_none() && len * 4 >= self.slots.len() * 3 {
-            // Growing by half, and no further than the last key needs, keeps keys small.
+            // The index grows only by half, and no further than a full table needs, to save memory.
             let size = (self.slots.len() * 3 / 2).min(self.quota.capacity * 3 / 2).max(MIN_SLOTS);
             let mut slots = Vec::new();
             if slots.try_reserve_exact(size).is_ok() {

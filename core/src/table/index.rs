@@ -39,7 +39,8 @@ impl Index {
 
     #[inline]
     pub fn hash(self, Key([low, high]): Key) -> u64 {
-        // The hash mixes its seed into the low word only. Neither factor should be predictable.
+        // The hash multiplies the two words, and mixes its seed into the low one only. The high one
+        // gets it here, so that whoever chooses keys can predict neither.
         FixedState::with_seed(self.seed).hash_one(join([low, high ^ self.seed.rotate_left(32)]))
     }
 
@@ -80,7 +81,8 @@ impl Index {
         let mut position = after(slots, gap);
         while let Some(&slot @ 1..) = slots.get(position) {
             let home = home(slots, self.hash(key_at(self.number(slot))));
-            // Wrapping keeps the order of distances back from `position`, around the end too.
+            // A slot may move back to the gap unless that is before its home. Wrapping subtraction
+            // compares the two distances rightly even if the run goes around the end.
             if position.wrapping_sub(home) >= position.wrapping_sub(gap) {
                 set(slots, gap, slot);
                 gap = position;

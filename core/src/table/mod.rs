@@ -33,12 +33,15 @@ use crate::invariant::in_bounds;
 use crate::key::Key;
 use crate::policy::Policy;
 
+/// An entry starts with its [`Key`], which is two words at any length.
 const KEY_WORDS: usize = 2;
 
-/// Entry numbers must leave an index slot some bits for its tag.
+/// An index slot has 32 bits for an entry's number and a tag. This many keys leave the tag three, which
+/// still spare a probe most reads of other entries.
 const MAX_KEYS: usize = 1 << 28;
 
-/// Set in a key's second word while its last call was denied. It guides eviction, and nothing else.
+/// Set in a key's second word while its last call was denied, to guide eviction. No key uses this bit,
+/// so the flag takes no memory.
 const DENIED: u64 = 1 << 63;
 
 /// What a full table does with a new key when it finds no idle one.

@@ -5,7 +5,8 @@ use super::{KEY_WORDS, MAX_KEYS, OnFull};
 use crate::error::{Error, ErrorKind};
 use crate::policy::Policy;
 
-/// What a key may cost beyond its entry: its share of two indexes, and of the list of chunks.
+/// What a key may cost beyond its entry. While a larger index is built, the two take under 14 bytes a
+/// key, and the rest covers the list of chunks.
 const OVERHEAD_BYTES: usize = 16;
 
 /// The bounds of a table that grows.
