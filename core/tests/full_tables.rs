@@ -2,6 +2,7 @@
 
 mod support;
 
+use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -259,4 +260,35 @@ fn a_small_table_finds_its_only_idle_key() {
             assert_eq!([100, 101].map(|key| table.check(key, 1, SOON).allowed), [true, false]);
         }
     }
+}
+
+/// Storage that counts how often it is read, which is once for each entry and each lookup.
+struct Counted<'a>(Vec<u64>, &'a Cell<u64>);
+
+impl AsRef<[u64]> for Counted<'_> {
+    fn as_ref(&self) -> &[u64] {
+        self.1.set(self.1.get() + 1);
+        &self.0
+    }
+}
+
+impl AsMut<[u64]> for Counted<'_> {
+    fn as_mut(&mut self) -> &mut [u64] {
+        &mut self.0
+    }
+}
+
+#[test]
+fn a_flood_against_busy_keys_searches_once() {
+    let (policy, reads) = (policy("1/hour"), Cell::new(0));
+    let storage = Counted(vec![0; policy.table_words(10_000)], &reads);
+    let mut table = KeyedLimiter::with_storage(policy, storage, OnFull::Deny, 1).unwrap();
+    assert!((0..10_000).all(|key| table.allow(key, 1, at(key)).unwrap()));
+    let mut refuse = |key: u64| {
+        reads.set(0);
+        assert_eq!(table.allow(key, 1, at(key * 1_000_000)), Ok(false));
+        reads.get()
+    };
+    assert!((100..150).contains(&refuse(10_000)));
+    assert!((10_001..20_000).all(|key| refuse(key) < 15));
 }
