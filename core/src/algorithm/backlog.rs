@@ -55,6 +55,12 @@ pub fn refund(rate: Rate, state: &mut [u64], cost: u64) {
     set_end(state, end(state).saturating_sub(mul(cost, rate.period)));
 }
 
+/// The nanoseconds that `cost` takes to work off.
+#[cfg(feature = "bindings")]
+pub fn drain_time(rate: Rate, cost: u64) -> u64 {
+    div_ceil(mul(cost, rate.period), rate.limit)
+}
+
 pub fn export(rate: Rate, state: &[u64], emit: &mut dyn FnMut(Mark)) {
     let until = idle_at(rate, state);
     emit(Mark { until, amount: mul(until, rate.limit).saturating_sub(end(state)) as u64 });
@@ -96,6 +102,11 @@ macro_rules! backlog_steps {
         #[inline]
         fn refund(&self, state: &mut [u64], _time: u64, cost: u64, _charged_at: u64) {
             backlog::refund(self.rate, state, cost);
+        }
+
+        #[cfg(feature = "bindings")]
+        fn debt(&self, cost: u64) -> u64 {
+            backlog::drain_time(self.rate, cost)
         }
 
         fn export(&self, state: &[u64], emit: &mut dyn FnMut(super::Mark)) {

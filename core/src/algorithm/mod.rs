@@ -89,6 +89,13 @@ pub(crate) trait Steps {
     /// one, but never longer than a charge made at `time`.
     fn import(&self, state: &mut [u64], time: u64, mark: Mark);
 
+    /// How much longer than the horizon a forced charge of `cost` can make a state count. The limit
+    /// is above 0. Only a bucket's charges add up in time.
+    #[cfg(feature = "bindings")]
+    fn debt(&self, _cost: u64) -> u64 {
+        0
+    }
+
     /// Whether `earliest` is `time`.
     #[inline]
     fn admits(&self, state: &[u64], time: u64, cost: u64) -> bool {

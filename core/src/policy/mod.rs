@@ -2,6 +2,8 @@
 
 mod cost;
 mod decide;
+#[cfg(feature = "bindings")]
+mod horizon;
 mod lexer;
 mod parse;
 mod print;

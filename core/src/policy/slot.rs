@@ -88,6 +88,11 @@ impl<'p> Placed<'p> {
         dispatch!(self, |meter| meter.horizon())
     }
 
+    #[cfg(feature = "bindings")]
+    pub fn debt(self, cost: u64) -> u64 {
+        dispatch!(self, |meter| meter.debt(cost))
+    }
+
     pub fn admits(self, state: &[u64], time: u64, cost: u64) -> bool {
         dispatch!(self, |meter| meter.admits(self.part(state), time, cost))
     }
