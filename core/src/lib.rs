@@ -83,13 +83,25 @@ mod rule;
 mod table;
 
 // What is built on them.
-#[cfg(feature = "bindings")]
-#[doc(hidden)]
-pub mod bindings;
 pub mod http;
 mod snapshot;
 #[cfg(feature = "std")]
 mod sync;
+
+// What surrounds a decision in every language, as state machines that do no I/O.
+#[cfg(feature = "bindings")]
+mod amounts;
+#[cfg(feature = "bindings")]
+#[doc(hidden)]
+pub mod bindings;
+#[cfg(feature = "bindings")]
+mod guard;
+#[cfg(feature = "bindings")]
+mod operation;
+#[cfg(feature = "bindings")]
+mod store;
+#[cfg(feature = "bindings")]
+mod wait;
 
 pub use algorithm::{
     FixedWindow, LeakyBucket, Meter, SlidingCounter, SlidingLog, SlidingWindow, TokenBucket,

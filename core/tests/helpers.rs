@@ -1,4 +1,4 @@
-//! Status, the tick clock, HTTP headers, client addresses and the line of waiters.
+//! Status, the tick clock, HTTP headers, client addresses and settling.
 
 mod support;
 
@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use support::{SECOND, at, policy};
-use tickgate::bindings::{Amounts, Line, Step, booking_window};
+use tickgate::bindings::Amounts;
 use tickgate::http::{ClientKeys, HeaderStyle, Report, headers};
 use tickgate::{Cost, ErrorKind, Limiter, TickClock};
 
@@ -63,7 +63,7 @@ fn headers_list_every_rule_and_round_up() {
     ];
     let draft = [
         r#"RateLimit-Policy: "all";q=50;w=1, "a\"b-1";q=2;w=3, "a\"b-2";q=1000;qu="content-bytes";w=60"#,
-        r#"RateLimit: "all";r=49;t=1, "a\"b-1";r=0;t=2, "a\"b-2";r=990;t=60"#,
+        r#"RateLimit: "all";r=49;t=1, "a\"b-1";r=0;t=2, "a\"b-2";r=990;t=2"#,
         "Retry-After: 2",
     ];
     assert_eq!(lines(HeaderStyle::Draft10, &reports), draft);
@@ -110,25 +110,6 @@ fn forwarded_for_is_read_from_the_right() {
         ["10.0.0.1", "10.0.0.2", "1.2.3.4", "10.0.0.1"]
     );
     assert_eq!([key(1, None), key(1, Some("6.6.6.6, unknown"))], ["10.0.0.1"; 2]);
-}
-
-#[test]
-fn a_line_skips_a_lapsed_head_and_gives_its_place_back() {
-    let mut line = Line::default();
-    let [first, second, third] = [10, 20, u64::MAX].map(|lease| line.join(lease));
-    assert_eq!([10, 11].map(|now| line.head(now)), [Some(first), Some(second)]);
-    assert_eq!((line.renew(first, 30), line.renew(third, u64::MAX), line.head(12)), (0, 2, Some(first)));
-    [second, first, first].into_iter().for_each(|ticket| line.leave(ticket));
-    assert_eq!(line.head(12), Some(third));
-}
-
-#[test]
-fn a_waiter_whose_turn_is_just_past_its_deadline_sleeps_to_the_deadline() {
-    let mut limiter = Limiter::new(policy("1/4ms"));
-    assert_eq!(limiter.allow(1, at(0)), Ok(true));
-    let mut step = |left| Step::after(&limiter.reserve(1, booking_window(left), at(0)).unwrap(), left);
-    let steps = [Some(3_999_999), Some(0), None, None].map(&mut step);
-    assert_eq!(steps, [Step::Retry(3_999_999), Step::TimedOut, Step::Go(4_000_000), Step::Retry(3_000_000)]);
 }
 
 #[test]

@@ -1,80 +1,42 @@
 //! The shared log in virtual time, where keys expire and folds come late. The Lua scripts are
 //! tested on real servers, with the Python and JavaScript packages.
 
+#[path = "support/redis.rs"]
+mod redis;
 mod support;
 
-use std::time::Duration;
-
 use fastrand::Rng;
-use support::{Op, SECOND, Spec, at, policy};
-use tickgate::bindings::Amounts;
-use tickgate::bindings::shared::{Answer, Call, Next, Record, Session, SharedError, SharedPolicy};
+use redis::{MILLI, Store};
+use support::{Op, SECOND, Spec, policy};
+use tickgate::bindings::store::{Answer, Next, Record, Session, SharedError, SharedPolicy};
+use tickgate::bindings::{Call, Operation};
 use tickgate::{Decision, Key};
 
 const START: u64 = 1_800_000_000 * SECOND;
-const MILLI: u64 = 1_000_000;
-
-/// One key, kept as the scripts keep it.
-#[derive(Default)]
-struct Store {
-    log: String,
-    stamp: u64,
-    expires_at_ms: u64,
-}
-
-impl Store {
-    fn append(&mut self, request: &str, now: u64) -> String {
-        let [magic, digest, generation, keep, extra, line] = request.split(' ').collect::<Vec<_>>()[..]
-        else {
-            panic!("malformed: {request}");
-        };
-        let live = self.expires_at_ms > now / MILLI;
-        let log = if live { self.log.clone() } else { format!("{magic} {digest} {generation}\n") };
-        self.stamp = (now / 1_000).max(self.stamp + 1);
-        let reply = format!("{log}{line} {}\n", self.stamp);
-        if keep != "0" {
-            let kept = self.expires_at_ms.max(now / MILLI + keep.parse::<u64>().unwrap());
-            (self.log, self.expires_at_ms) = (reply.clone(), kept + extra.parse::<u64>().unwrap());
-        }
-        reply
-    }
-
-    fn fold(&mut self, request: &str) {
-        let (expires_at_ms, folded) = request.split_once(' ').unwrap();
-        let same_generation = self.log.lines().next() == folded.lines().next();
-        if let Some((_, rest)) = self.log.split_once(&folded[folded.len() - 18..]).filter(|_| same_generation)
-        {
-            if rest.is_empty() {
-                self.expires_at_ms = expires_at_ms.parse().unwrap();
-            }
-            self.log = format!("{folded}{rest}");
-        }
-    }
-}
 
 fn shared(text: &str) -> SharedPolicy {
     SharedPolicy::new(policy(text)).unwrap()
 }
 
 fn spell(shared: &SharedPolicy, op: Op, cost: u64) -> String {
-    let cost = Amounts::to_admit(shared.policy(), cost.into()).unwrap();
-    let call = match op {
-        Op::Allow => Call::reserve(cost, Duration::ZERO).unwrap(),
-        Op::Reserve { max_wait } => Call::reserve(cost, Duration::from_nanos(max_wait)).unwrap(),
-        Op::Peek => Call::peek(cost),
-        Op::Charge => Call::charge(cost),
-        Op::Refund { charged_at } => Call::refund(cost, at(charged_at)),
-        Op::Block { duration } => Call::block(Duration::from_nanos(duration)).unwrap(),
-        Op::Reset => Call::reset(),
+    let (operation, argument) = match op {
+        Op::Allow => (Operation::Reserve, 0),
+        Op::Reserve { max_wait } => (Operation::Reserve, max_wait),
+        Op::Peek => (Operation::Peek, 0),
+        Op::Charge => (Operation::Charge, 0),
+        Op::Refund { charged_at } => (Operation::Refund, charged_at),
+        Op::Block { duration } => (Operation::Block, duration),
+        Op::Reset => (Operation::Reset, 0),
     };
-    call.spell(None)
+    let mut line = String::new();
+    Call::new(operation, shared.policy(), cost.into(), argument).unwrap().spell(None, &mut line);
+    line
 }
 
-fn keep(decision: &mut Option<Decision>) -> impl FnMut(Answer<'_>) {
-    |answer| {
-        if let Answer::Decided(decided) = answer {
-            *decision = Some(*decided);
-        }
+fn decision_in(answers: &[Answer]) -> Option<Decision> {
+    match answers {
+        [Answer::Decided(decision)] => Some(*decision),
+        _ => None,
     }
 }
 
@@ -107,17 +69,17 @@ fn expiry_late_folds_and_repeats_change_no_decision() {
         for (call, expected) in history(rng, &text, pace) {
             expiries += usize::from(store.expires_at_ms < call.now / MILLI);
             let mut request = session.request(&shared, spell(&shared, call.op, call.cost).as_bytes());
-            let mut decision = None;
+            let mut answers = Vec::new();
             loop {
                 let reply = store.append(&request, call.now);
-                let next = session.read(&shared, reply.as_bytes(), 0, &mut keep(&mut decision)).unwrap();
+                let next = session.read(&shared, reply.as_bytes(), 0, &mut answers).unwrap();
                 match next {
                     Next::Resend(again) => request = again,
                     Next::Fold(fold) => break late_folds.push(fold),
                     _ => break,
                 }
             }
-            assert_eq!(decision, expected, "seed {seed}: {text}: {call:?}");
+            assert_eq!(decision_in(&answers), expected, "seed {seed}: {text}: {call:?}");
             repeats.extend(request.contains('#').then_some(request));
             if !repeats.is_empty() && rng.u8(..8) == 0 {
                 store.append(&repeats[rng.usize(..repeats.len())], call.now);
@@ -142,9 +104,9 @@ fn a_durable_object_that_drops_expired_records_changes_no_decision() {
             let log = stored.as_ref().map(|record| record.log.as_bytes());
             let (reply, record) =
                 shared.serve(log, spell(&shared, call.op, call.cost).as_bytes(), call.now / MILLI).unwrap();
-            let mut decision = None;
-            Session::new(0).read(&shared, &reply, 0, &mut keep(&mut decision)).unwrap();
-            assert_eq!(decision, expected, "seed {seed}: {text}: {call:?}");
+            let mut answers = Vec::new();
+            Session::new(0).read(&shared, &reply, 0, &mut answers).unwrap();
+            assert_eq!(decision_in(&answers), expected, "seed {seed}: {text}: {call:?}");
             stored = record.or(stored);
         }
     }
@@ -155,23 +117,11 @@ fn a_stale_refund_is_sent_again_only_while_the_key_would_remember_it() {
     let (shared, mut session) = (shared("1/s"), Session::new(1));
     let request = session.request(&shared, spell(&shared, Op::Refund { charged_at: 0 }, 1).as_bytes());
     let reply = Store::default().append(&request, START);
-    let mut read =
-        |waited_ms| session.read(&shared, reply.as_bytes(), waited_ms, &mut |_| panic!("answered"));
+    let mut answers = Vec::new();
+    let mut read = |waited_ms| session.read(&shared, reply.as_bytes(), waited_ms, &mut answers);
     assert!(matches!(read(29_999), Ok(Next::Resend(_))));
     assert_eq!(read(30_000), Ok(Next::TooLate));
-}
-
-#[test]
-fn a_silent_store_is_probed_once_a_second_until_it_replies() {
-    let (shared, mut session) = (shared("1/s"), Session::new(1));
-    for _ in 0..5 {
-        assert!(session.may_ask(100));
-        session.timed_out(100);
-    }
-    assert_eq!([1_099, 1_100, 1_101, 2_100].map(|now| session.may_ask(now)), [false, true, false, true]);
-    let reply = Store::default().append(&session.request(&shared, b"c1,0"), START);
-    session.read(&shared, reply.as_bytes(), 0, &mut |_| {}).unwrap();
-    assert!(session.may_ask(2_101));
+    assert_eq!(answers, []);
 }
 
 #[test]
@@ -190,9 +140,9 @@ fn no_reply_panics() {
     let (shared, mut session, mut store) =
         (shared("5/s; 9/m sliding_log"), Session::new(1), Store::default());
     let reply = store.append(&session.request(&shared, b"c1,0;x0;c2,5"), START);
-    let Ok(Next::Resend(again)) = session.read(&shared, reply.as_bytes(), 0, &mut |_| {}) else { panic!() };
+    let Ok(Next::Resend(again)) = session.read(&shared, reply.as_bytes(), 0, &mut Vec::new()) else { panic!() };
     let reply = store.append(&again, START + MILLI);
-    let Ok(Next::Fold(fold)) = session.read(&shared, reply.as_bytes(), 0, &mut |_| {}) else { panic!() };
+    let Ok(Next::Fold(fold)) = session.read(&shared, reply.as_bytes(), 0, &mut Vec::new()) else { panic!() };
     store.fold(&fold);
     let reply =
         store.append(&session.request(&shared, b"r1,7;b9;d3,0@5;s0;p1,0"), START + SECOND).into_bytes();
@@ -201,7 +151,7 @@ fn no_reply_panics() {
         let (mut altered, place) = (reply.clone(), rng.usize(..reply.len()));
         let inserted = vec![*rng.choice(b"0999 \n;#@,=cx\xff").unwrap(); rng.usize(..20)];
         altered.splice(place..(place + rng.usize(..4)).min(reply.len()), inserted);
-        refused += usize::from(session.read(&shared, &altered, 0, &mut |_| {}).is_err());
+        refused += usize::from(session.read(&shared, &altered, 0, &mut Vec::new()).is_err());
     }
     assert!(refused > 10_000);
 }

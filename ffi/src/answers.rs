@@ -1,11 +1,12 @@
 //! The structs in which C gets its answers. Their layouts are part of the ABI.
 
-use tickgate::{Decision, Reason, RuleStatus, Timestamp};
+use tickgate::{Decision, RuleStatus, Timestamp};
 
 use self::tickgate_reason::*;
 
 /// Why a call was denied.
 #[repr(u32)]
+#[derive(Clone, Copy)]
 pub enum tickgate_reason {
     /// It was allowed.
     TICKGATE_REASON_NONE = 0,
@@ -49,13 +50,14 @@ impl<const RULES: usize> From<&Decision<RULES>> for tickgate_decision {
             allowed: decision.allowed,
             rule: decision.rule as u8,
             reserved: 0,
-            reason: match decision.reason {
-                None => TICKGATE_REASON_NONE,
-                Some(Reason::Closed) => TICKGATE_REASON_CLOSED,
-                Some(Reason::Never) => TICKGATE_REASON_NEVER,
-                Some(Reason::Full) => TICKGATE_REASON_FULL,
-                Some(_) => TICKGATE_REASON_LIMIT,
-            },
+            reason: decision.reason.map_or(TICKGATE_REASON_NONE, |reason| {
+                reason.pick([
+                    TICKGATE_REASON_LIMIT,
+                    TICKGATE_REASON_CLOSED,
+                    TICKGATE_REASON_NEVER,
+                    TICKGATE_REASON_FULL,
+                ])
+            }),
             remaining: decision.remaining,
             retry_after_ns: decision.retry_after_ns.unwrap_or(u64::MAX),
             reset_after_ns: decision.reset_after_ns,

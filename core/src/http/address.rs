@@ -1,10 +1,13 @@
 //! A client's address as a key, in one spelling.
 
 use core::fmt::{self, Write};
-use core::net::{IpAddr, Ipv6Addr};
+use core::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use crate::error::{Error, ErrorKind};
 use crate::key::Key;
+
+/// The well-known prefix of RFC 6052. The last 32 bits of an address under it are an IPv4 address.
+const NAT64: Ipv6Addr = Ipv6Addr::new(0x64, 0xff9b, 0, 0, 0, 0, 0, 0);
 
 /// How to make a key from the address of a request.
 ///
@@ -57,13 +60,12 @@ impl ClientKeys {
     /// If the trusted entry is missing or is no address, the key is the peer's. A peer that is no
     /// address, such as a Unix socket, is its own key.
     pub fn key<'a>(&self, peer: &'a str, forwarded_for: Option<&str>) -> ClientKey<'a> {
-        let forwarded = || parse(forwarded_for?.rsplit(',').nth(self.trusted_proxies.checked_sub(1)?)?);
-        let Some(address) = forwarded().or_else(|| parse(peer)) else {
+        let Some(address) = self.forwarded(forwarded_for).or_else(|| parse(peer)) else {
             return ClientKey(Text::Other(peer));
         };
         let mut text = heapless::String::new();
         // Cannot fail: the longest address and prefix have 43 characters.
-        let _ = match address.to_canonical() {
+        let _ = match address {
             IpAddr::V4(address) => write!(text, "{address}"),
             IpAddr::V6(address) => {
                 let mask = !u128::MAX.checked_shr(self.ipv6_prefix).unwrap_or(0);
@@ -72,17 +74,28 @@ impl ClientKeys {
         };
         ClientKey(Text::Address(text))
     }
+
+    /// The address that the outermost trusted proxy saw.
+    pub(crate) fn forwarded(&self, forwarded_for: Option<&str>) -> Option<IpAddr> {
+        parse(forwarded_for?.rsplit(',').nth(self.trusted_proxies.checked_sub(1)?)?)
+    }
 }
 
-/// An address, less any port, brackets and zone.
-fn parse(text: &str) -> Option<IpAddr> {
+/// An address, less any port, brackets and zone. An IPv4 address that IPv6 carries is unwrapped.
+pub(crate) fn parse(text: &str) -> Option<IpAddr> {
     let text = text.trim_ascii();
     let host = match (text.strip_prefix('['), text.split_once(':')) {
         (Some(bracketed), _) => bracketed.split_once(']')?.0,
         (None, Some((host, port))) if !port.contains(':') => host,
         (None, _) => text,
     };
-    host.split('%').next()?.parse().ok()
+    Some(match host.split('%').next()?.parse::<IpAddr>().ok()?.to_canonical() {
+        // A prefix would put every IPv4 client behind the translator under one key.
+        IpAddr::V6(address) if address.to_bits() >> 32 == NAT64.to_bits() >> 32 => {
+            Ipv4Addr::from_bits(address.to_bits() as u32).into()
+        }
+        address => address,
+    })
 }
 
 /// A client's address in its one spelling. A reference to it converts to a [`Key`].

@@ -2,22 +2,25 @@
 
 use core::fmt::{self, Write};
 
-use crate::decision::{Decision, RuleDecision};
+use crate::decision::{Decision, Reason, RuleDecision};
 use crate::error::{Error, ErrorKind};
 use crate::policy::Policy;
-use crate::rule::Rule;
+use crate::rule::{Rule, Shape};
 use crate::time::NANOS_PER_SECOND;
+use crate::wide::{div_ceil, mul};
 
 /// Which headers describe a limit. A denial that a wait would mend gets `Retry-After` in each.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum HeaderStyle {
     /// `RateLimit-Policy` and `RateLimit`, with one item for each rule, as in draft 10 of
-    /// draft-ietf-httpapi-ratelimit-headers.
+    /// draft-ietf-httpapi-ratelimit-headers. `t` is the wait until the rule has more left, and is
+    /// never later than `Retry-After`.
     #[default]
     Draft10,
-    /// `X-RateLimit-Limit`, `-Remaining` and `-Reset`, for the rule that binds. The reset is in
-    /// Unix seconds, if the limiter's timestamps are Unix time.
+    /// `X-RateLimit-Limit`, `-Remaining` and `-Reset`, for the rule that binds. The reset is when it
+    /// counts nothing or, if nothing is left, when something is. It is in Unix seconds, if the
+    /// limiter's timestamps are Unix time.
     XRateLimit,
     /// `Retry-After` alone.
     RetryAfterOnly,
@@ -44,15 +47,27 @@ impl<'a> Report<'a> {
         self.policy.rules().zip(self.decision.rules()).enumerate()
     }
 
-    /// The wait for more quota. Where a rule stands in a denial's way, it is `Retry-After`.
-    fn reset_after(&self, index: usize, rule: &RuleDecision) -> u64 {
-        let in_the_way = !self.decision.allowed && (index == self.decision.rule || rule.remaining == 0);
-        self.decision.retry_after_ns.filter(|_| in_the_way).unwrap_or(rule.reset_after_ns)
-    }
-
-    /// Greater for a longer denial, and then for less remaining.
-    fn severity(&self) -> (u64, u64) {
-        (self.decision.retry_after_ns.unwrap_or(u64::MAX), u64::MAX - self.decision.remaining)
+    /// The wait for more quota. For the rule that denies longest, it is the wait for enough.
+    fn more_after(&self, index: usize, rule: Rule<'_>, figures: &RuleDecision) -> u64 {
+        let Decision { allowed, retry_after_ns, delay_ns, .. } = *self.decision;
+        let is_closed = self.decision.reason == Some(Reason::Closed);
+        if let Some(wait) = retry_after_ns.filter(|_| !allowed && (index == self.decision.rule || is_closed))
+        {
+            return wait;
+        }
+        let recorded = self.decision.more_after_seconds.get(index).copied().unwrap_or(0);
+        let wait = match rule.shape {
+            // It gains a unit at a time, so count back from when it is full.
+            Shape::TokenBucket(bucket) => {
+                let (rate, later_units) = (rule.rate(), bucket.burst().saturating_sub(figures.remaining + 1));
+                figures
+                    .reset_after_ns
+                    .saturating_sub(div_ceil(mul(later_units, rate.period), rate.limit.max(1)))
+            }
+            _ if recorded > 0 => u64::from(recorded) * NANOS_PER_SECOND,
+            _ => figures.reset_after_ns,
+        };
+        wait.max(delay_ns)
     }
 
     fn write_name(&self, f: &mut fmt::Formatter<'_>, index: usize) -> fmt::Result {
@@ -81,7 +96,8 @@ pub struct Header<'a> {
 enum Value<'a> {
     Number(u64),
     Policies(&'a [Report<'a>]),
-    Limits(&'a [Report<'a>]),
+    /// With the latest `t` that `Retry-After` allows.
+    Limits(&'a [Report<'a>], u64),
 }
 
 impl Header<'_> {
@@ -95,15 +111,16 @@ impl fmt::Display for Header<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let reports = match self.value {
             Value::Number(number) => return write!(f, "{number}"),
-            Value::Policies(reports) | Value::Limits(reports) => reports,
+            Value::Policies(reports) | Value::Limits(reports, _) => reports,
         };
         let mut separator = "";
         for report in reports {
             for (index, (rule, figures)) in report.rules() {
                 f.write_str(core::mem::replace(&mut separator, ", "))?;
                 report.write_name(f, index)?;
-                if let Value::Limits(_) = self.value {
-                    write!(f, ";r={};t={}", figures.remaining, seconds(report.reset_after(index, figures)))?;
+                if let Value::Limits(_, latest) = self.value {
+                    let wait = report.more_after(index, rule, figures).min(latest);
+                    write!(f, ";r={};t={}", figures.remaining, seconds(wait))?;
                     continue;
                 }
                 write!(f, ";q={}", rule.rate().limit)?;
@@ -117,6 +134,11 @@ impl fmt::Display for Header<'_> {
         }
         Ok(())
     }
+}
+
+/// Greater for a longer denial, and then for less remaining.
+pub(crate) fn severity(decision: &Decision) -> (u64, u64) {
+    (decision.retry_after_ns.unwrap_or(u64::MAX), u64::MAX - decision.remaining)
 }
 
 fn seconds(nanos: u64) -> u64 {
@@ -141,19 +163,22 @@ fn seconds(nanos: u64) -> u64 {
 pub fn headers<'a>(style: HeaderStyle, reports: &'a [Report<'a>]) -> impl Iterator<Item = Header<'a>> {
     let header = |name, value| Some(Header { name, value });
     let mut all = [None; 4];
-    if let Some(worst) = reports.iter().rev().max_by_key(|report| report.severity()) {
+    if let Some(worst) = reports.iter().rev().max_by_key(|report| severity(report.decision)) {
         let decision = worst.decision;
         let wait = decision.retry_after_ns.filter(|_| !decision.allowed);
         let retry = wait.and_then(|wait| header("Retry-After", Value::Number(seconds(wait))));
         all = match (style, worst.rules().nth(decision.rule)) {
             (HeaderStyle::Draft10, _) => [
                 header("RateLimit-Policy", Value::Policies(reports)),
-                header("RateLimit", Value::Limits(reports)),
+                header("RateLimit", Value::Limits(reports, wait.unwrap_or(u64::MAX))),
                 retry,
                 None,
             ],
             (HeaderStyle::XRateLimit, Some((index, (rule, figures)))) => {
-                let reset = decision.now.saturating_add(worst.reset_after(index, figures));
+                let has_room = decision.allowed && figures.remaining > 0;
+                let wait =
+                    if has_room { figures.reset_after_ns } else { worst.more_after(index, rule, figures) };
+                let reset = decision.now.saturating_add(wait);
                 [
                     header("X-RateLimit-Limit", Value::Number(rule.rate().limit)),
                     header("X-RateLimit-Remaining", Value::Number(figures.remaining)),

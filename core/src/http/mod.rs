@@ -1,7 +1,7 @@
 //! What HTTP middleware needs in any language: a client's key, and the headers of a response.
 
-mod address;
-mod headers;
+pub(crate) mod address;
+pub(crate) mod headers;
 
 pub use address::{ClientKey, ClientKeys};
 pub use headers::{Header, HeaderStyle, Report, headers};

@@ -4,9 +4,9 @@
 //! key outlives its state, and outlives the end of a block or booking by a whole horizon. The
 //! second half covers a `charge`, which counts from that end.
 
-use super::call::{Call, Verb};
 use super::replay::Replay;
 use super::{SharedPolicy, once};
+use crate::operation::{Call, Operation};
 use crate::policy::closed_until;
 use crate::wide::{div_ceil, mul};
 use crate::{Algorithm, Policy};
@@ -46,12 +46,12 @@ pub struct Lifetime {
 }
 
 impl Lifetime {
-    pub fn cover(&mut self, shared: &SharedPolicy, call: &Call) {
-        let span = match call.verb {
-            Verb::Peek | Verb::Look => return,
-            Verb::Reserve | Verb::Block => call.argument + shared.horizon,
-            Verb::Refund | Verb::Reset => once::MEMORY * 1_000,
-            Verb::Charge => {
+    pub fn cover(&mut self, shared: &SharedPolicy, call: &Call, supplied: bool) {
+        let span = match call.operation {
+            Operation::Peek | Operation::Status => return,
+            Operation::Reserve | Operation::Block => call.argument + shared.horizon,
+            Operation::Refund | Operation::Reset => once::MEMORY * 1_000,
+            Operation::Charge => {
                 // A bucket's debt adds up. Past 2^64 ns it is beyond any expiry, and saturates.
                 let debts = (shared.policy.rules().zip(shared.policy.placed()))
                     .filter(|(rule, _)| {
@@ -65,7 +65,7 @@ impl Lifetime {
                 shared.horizon
             }
         };
-        self.keep_ms = self.keep_ms.max(with_margin(span, call.now.is_some()));
+        self.keep_ms = self.keep_ms.max(with_margin(span, supplied));
     }
 }
 
@@ -78,7 +78,7 @@ impl Replay<'_> {
             needed = needed.max(closed_until(state).saturating_add(self.shared.horizon));
         }
         let from = if self.supplied { self.stamp / 1_000 } else { time / NANOS_PER_MILLI };
-        let remembered = self.lanes.0.iter().map(|mark| (mark.time + once::MEMORY) / 1_000 + MARGIN_MS);
+        let remembered = self.lanes.0.iter().map(|receipt| (receipt.time + once::MEMORY) / 1_000 + MARGIN_MS);
         remembered.fold(from + with_margin(needed - time, self.supplied), u64::max)
     }
 }

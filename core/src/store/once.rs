@@ -1,6 +1,6 @@
 //! Refunds and resets take effect at most once, however often a Redis client sends them again.
 //!
-//! A line that has one starts with a [`Mark`]. A session has one line in flight on each of its
+//! A line that has one starts with a [`Receipt`]. A session has one line in flight on each of its
 //! *lanes*, and its counts rise, so a key need only remember the last count of each lane. What it
 //! remembers then grows with the number of callers, and not with the rate of their calls.
 //!
@@ -16,19 +16,19 @@ use super::text::{Cursor, put_number};
 pub const MEMORY: u64 = 30_000_000;
 
 #[derive(Clone, Copy)]
-pub struct Mark {
+pub struct Receipt {
     pub lane: u64,
     pub count: u64,
     /// On a line, the latest stamp that its sender had seen. In a state, the stamp of that line.
     pub time: u64,
 }
 
-impl Mark {
+impl Receipt {
     /// Reads what follows the `#`.
     pub fn read(text: &mut Cursor<'_>) -> Option<Self> {
-        let mark = Self { lane: text.number()?, count: text.number()?, time: text.number()? };
+        let receipt = Self { lane: text.number()?, count: text.number()?, time: text.number()? };
         text.skip(b';');
-        Some(mark)
+        Some(receipt)
     }
 
     pub fn write(&self, out: &mut String) {
@@ -51,17 +51,17 @@ pub enum Arrival {
 
 /// The lanes that a key remembers.
 #[derive(Default)]
-pub struct Lanes(pub Vec<Mark>);
+pub struct Lanes(pub Vec<Receipt>);
 
 impl Lanes {
-    pub fn arrive(&mut self, mark: Mark, stamp: u64) -> Arrival {
+    pub fn arrive(&mut self, receipt: Receipt, stamp: u64) -> Arrival {
         self.forget(stamp);
-        let known = self.0.iter_mut().find(|known| known.lane == mark.lane);
+        let known = self.0.iter_mut().find(|known| known.lane == receipt.lane);
         match known {
-            Some(known) if known.count >= mark.count => return Arrival::Repeat,
-            _ if stamp.abs_diff(mark.time) > MEMORY / 2 => return Arrival::Stale,
-            Some(known) => *known = Mark { time: stamp, ..mark },
-            None => self.0.push(Mark { time: stamp, ..mark }),
+            Some(known) if known.count >= receipt.count => return Arrival::Repeat,
+            _ if stamp.abs_diff(receipt.time) > MEMORY / 2 => return Arrival::Stale,
+            Some(known) => *known = Receipt { time: stamp, ..receipt },
+            None => self.0.push(Receipt { time: stamp, ..receipt }),
         }
         Arrival::First
     }

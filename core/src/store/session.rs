@@ -3,11 +3,11 @@
 use alloc::string::String;
 use alloc::vec::Vec;
 
-use super::call::Call;
 use super::expiry::Lifetime;
-use super::once::{Arrival, MEMORY, Mark};
+use super::once::{Arrival, MEMORY, Receipt};
 use super::text::{Cursor, put_number};
 use super::{Answer, SharedError, SharedPolicy};
+use crate::operation::Call;
 
 /// Stamps a line and appends it, extends the key's expiry, and replies with the log.
 ///
@@ -15,6 +15,10 @@ use super::{Answer, SharedError, SharedPolicy};
 /// nothing. A value with another header or a wrong checksum is left alone, and the reply starts
 /// with `!`. If the server's clock has stepped back, stamps stay ahead of it, and so does the expiry.
 pub const APPEND_SCRIPT: &str = include_str!("append.lua");
+
+/// The SHA-1 of [`APPEND_SCRIPT`], by which Redis knows it. If it were wrong, each call would take two
+/// round trips, which the tests on real servers count.
+pub const APPEND_SHA: &str = "0caeace33b66c07982565e57f7e5e4930ef949da";
 
 /// Puts a state in the place of the lines up to its stamp, if they are still there.
 ///
@@ -25,18 +29,14 @@ pub const FOLD_SCRIPT: &str = include_str!("fold.lua");
 /// many clients share the key. If that caller dies, the next multiple makes up for it.
 const FOLD_EVERY: usize = 16;
 
-/// After this many timeouts in a row, calls stop waiting for the store, but for a probe.
-const TIMEOUTS_TO_REST: u32 = 5;
-const PROBE_EVERY_MS: u64 = 1_000;
-
 /// What follows a reply.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Next {
     /// Every call has its answer.
     Done,
-    /// Every call has its answer. Send this to [`FOLD_SCRIPT`]; it does no harm if that fails.
+    /// Every call has its answer. Send this to the fold script; it does no harm if that fails.
     Fold(String),
-    /// No call took effect. Send this to [`APPEND_SCRIPT`].
+    /// No call took effect. Send this to the append script.
     Resend(String),
     /// No call took effect this time, and it is too late to know that none did before.
     TooLate,
@@ -51,41 +51,38 @@ pub struct Session {
     seen: u64,
     /// Lanes with nothing in flight. One whose reply never came is not used again.
     free_lanes: Vec<u64>,
-    timeouts: u32,
-    probe_at_ms: u64,
 }
 
 impl Session {
     /// `seed` must be random. 48 of its bits are used.
     pub fn new(seed: u64) -> Self {
-        Self { serial: seed & ((1 << 48) - 1), seen: 0, free_lanes: Vec::new(), timeouts: 0, probe_at_ms: 0 }
+        Self { serial: seed & ((1 << 48) - 1), seen: 0, free_lanes: Vec::new() }
     }
 
-    /// The argument of [`APPEND_SCRIPT`] for `calls` on one key, as [`Call::spell`] gave them.
+    /// The argument of the append script for `calls` on one key, as [`Call::spell`] gave them.
     pub fn request(&mut self, shared: &SharedPolicy, calls: &[u8]) -> String {
         self.serial += 1;
         self.request_on(None, shared, calls)
     }
 
-    /// Passes on the answers in a reply, which came `waited_ms` after the calls were first sent.
+    /// Adds to `answers` those in a reply, which came `waited_ms` after the calls were first sent.
     pub fn read(
         &mut self,
         shared: &SharedPolicy,
         reply: &[u8],
         waited_ms: u64,
-        answer: &mut dyn FnMut(Answer<'_>),
+        answers: &mut Vec<Answer>,
     ) -> Result<Next, SharedError> {
-        self.timeouts = 0;
-        let mut replay = shared.replay(reply, answer)?;
+        let mut replay = shared.replay(reply, answers)?;
         self.seen = replay.stamp;
         if replay.arrival == Arrival::Stale {
             // Had an earlier copy taken effect, the key would still remember its lane.
             if waited_ms >= MEMORY / 1_000 {
                 return Ok(Next::TooLate);
             }
-            return Ok(Next::Resend(self.request_on(replay.mark, shared, replay.text)));
+            return Ok(Next::Resend(self.request_on(replay.receipt, shared, replay.text)));
         }
-        self.free_lanes.extend(replay.mark.map(|mark| mark.lane));
+        self.free_lanes.extend(replay.receipt.map(|receipt| receipt.lane));
         // After a reset, a fold takes back the long expiry of a block or a debt.
         if !replay.resets
             && (!replay.writes || replay.calls / FOLD_EVERY == replay.earlier_calls / FOLD_EVERY)
@@ -99,32 +96,11 @@ impl Session {
         Ok(Next::Fold(fold))
     }
 
-    /// Notes that the store gave no reply in time. `now_ms` is on any monotonic clock.
-    pub fn timed_out(&mut self, now_ms: u64) {
-        self.timeouts = self.timeouts.saturating_add(1);
-        if self.timeouts == TIMEOUTS_TO_REST {
-            self.probe_at_ms = now_ms + PROBE_EVERY_MS;
-        }
-    }
-
-    /// Whether to ask the store, or to fail at once. Without this, every call of an outage would
-    /// wait, and would queue in the Redis client to be charged when the store is back.
-    pub fn may_ask(&mut self, now_ms: u64) -> bool {
-        if self.timeouts < TIMEOUTS_TO_REST {
-            return true;
-        }
-        let probes = now_ms >= self.probe_at_ms;
-        if probes {
-            self.probe_at_ms = now_ms + PROBE_EVERY_MS;
-        }
-        probes
-    }
-
-    fn request_on(&mut self, mark: Option<Mark>, shared: &SharedPolicy, calls: &[u8]) -> String {
+    fn request_on(&mut self, receipt: Option<Receipt>, shared: &SharedPolicy, calls: &[u8]) -> String {
         let (mut lifetime, mut frees_quota, mut unread) = (Lifetime::default(), false, Cursor(calls));
-        while let Some(call) = Call::read(&mut unread, &shared.policy) {
-            lifetime.cover(shared, &call);
-            frees_quota |= call.verb.frees_quota();
+        while let Some((call, supplied)) = Call::read(&mut unread, &shared.policy) {
+            lifetime.cover(shared, &call, supplied.is_some());
+            frees_quota |= call.operation.frees_quota();
         }
         let mut request = String::with_capacity(128);
         put_number(&mut request, &shared.header, self.serial);
@@ -132,11 +108,11 @@ impl Session {
         put_number(&mut request, " ", lifetime.extra_ms);
         request.push(' ');
         if frees_quota {
-            let (lane, count) = match mark {
-                Some(mark) => (mark.lane, mark.count),
+            let (lane, count) = match receipt {
+                Some(receipt) => (receipt.lane, receipt.count),
                 None => (self.free_lanes.pop().unwrap_or(self.serial), self.serial),
             };
-            Mark { lane, count, time: self.seen }.write(&mut request);
+            Receipt { lane, count, time: self.seen }.write(&mut request);
             request.push(';');
         }
         request.extend(calls.iter().copied().map(char::from));

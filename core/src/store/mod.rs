@@ -1,4 +1,5 @@
-//! One limit across many machines, without the I/O. Read this page, then `replay.rs`.
+//! One limit across many machines, without the I/O. Read this page, then `replay.rs` for
+//! what a reply means, and `client.rs` for what is sent when.
 //!
 //! The core is deterministic, so a store only has to put calls in order. For each key it holds a
 //! log: a snapshot, then the calls made since. It stamps new calls with its own time, appends them
@@ -8,11 +9,11 @@
 //! Version 1 of the log is ASCII, with numbers in decimal:
 //!
 //! ```text
-//! log    = "tickgate/1 " policy " " generation "\n" [state] {line}
-//! state  = "=" base64 {";" mark} " " stamp "\n"        a snapshot, and the marks that still count
-//! line   = [mark ";"] call {";" call} " " stamp "\n"
-//! call   = verb {amount ","} argument ["@" timestamp]  see call.rs
-//! mark   = "#" lane "," count "," time                 see once.rs
+//! log     = "tickgate/1 " policy " " generation "\n" [state] {line}
+//! state   = "=" base64 {";" receipt} " " stamp "\n"        a snapshot, and the receipts that count
+//! line    = [receipt ";"] call {";" call} " " stamp "\n"
+//! call    = letter {amount ","} argument ["@" timestamp]   see spelling.rs
+//! receipt = "#" lane "," count "," time                    see once.rs
 //! ```
 //!
 //! `policy` is 16 hex digits of a digest. `generation` is random, and tells a key from one of the
@@ -20,32 +21,33 @@
 //! call means as well as how it is spelled, so that all who replay a log agree.
 //!
 //! In Redis the log is followed by 8 hex digits of its SHA-1, and stamps have 16 digits and rise
-//! strictly, so a stamp names a line. See `redis.rs`. A Durable Object folds at every call, so it
+//! strictly, so a stamp names a line. See `session.rs`. A Durable Object folds at every call, so it
 //! holds a `state` and no `line`. See `durable.rs`.
 
-mod call;
+mod client;
 mod durable;
 mod expiry;
 mod name;
 mod once;
-mod redis;
+mod outage;
 mod replay;
+mod request;
+mod session;
+mod spelling;
 mod text;
 
 use alloc::string::String;
 
-pub use call::Call;
+pub use client::{Client, Settings, Store};
 pub use durable::Record;
-pub use redis::{APPEND_SCRIPT, FOLD_SCRIPT, Next, Session};
-pub use replay::Answer;
+pub use outage::{Failure, Fault, OnFailure};
+pub use request::{Answer, Command, Flight, Reply};
+pub use session::{Next, Session};
 
-use crate::{Algorithm, Decision, Key, Limiter, Policy, Timestamp};
+use crate::{Algorithm, Key, Limiter, Policy};
 
 /// Every reply carries the log's entries, at 21 bytes each.
 const MAX_LOG_LIMIT: u64 = 1_000;
-
-/// How long a call that was denied for want of a store is told to wait, in nanoseconds.
-const OUTAGE_RETRY: u64 = 1_000_000_000;
 
 /// A policy that cannot be shared, or a stored value that cannot be used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -105,12 +107,5 @@ impl SharedPolicy {
     /// The policy.
     pub fn policy(&self) -> &Policy {
         &self.policy
-    }
-
-    /// The decision when the store has failed: that of a new key if the user chose to `allow`,
-    /// else that of a closed one. Either way, a cost that can never fit is still told so.
-    pub fn without_store(&self, cost: &super::Amounts, allow: bool, now: Timestamp) -> Decision {
-        let closed_until = [if allow { 0 } else { now.0 + OUTAGE_RETRY }];
-        self.policy.peek(&closed_until, crate::time::Moment::glance(0, now), &cost.values, 0)
     }
 }

@@ -1,6 +1,6 @@
 //! What a Durable Object does with a key's calls. It runs the core, so it folds them at once.
 //!
-//! A request to one is never sent twice, so its lines need no marks.
+//! A request to one is never sent twice, so its lines need no receipts.
 
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -32,7 +32,7 @@ impl SharedPolicy {
         let generation: &[u8] = if stored.is_some() { b"" } else { b"0\n" };
         let reply =
             [stored.unwrap_or(self.header.as_bytes()), generation, calls, stamp.as_bytes(), b"\n"].concat();
-        let mut replay = self.replay(&reply, &mut |_| {})?;
+        let mut replay = self.replay(&reply, &mut Vec::new())?;
         // A denial moves only the key's time. That is worth a write only if time may go back.
         let record = (replay.changed || replay.writes && replay.supplied).then(|| {
             let mut log = String::new();

@@ -1,0 +1,59 @@
+//! A cost that has been checked against a policy, and so can be kept and sent.
+
+use crate::policy::Unnamed;
+use crate::{Cost, Error, MAX_RULES, Policy};
+
+/// A checked cost: one amount for each of [`Policy::units`], then zeros.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Amounts {
+    pub(crate) values: [u64; MAX_RULES],
+    pub(crate) len: usize,
+}
+
+impl Amounts {
+    /// The cost of a `check`, `peek`, `reserve` or `acquire`.
+    pub fn to_admit(policy: &Policy, cost: Cost<'_>) -> Result<Self, Error> {
+        Self::resolve(policy, cost, Unnamed::OneRequest)
+    }
+
+    /// The cost of a `charge` or `refund`.
+    pub fn to_adjust(policy: &Policy, cost: Cost<'_>) -> Result<Self, Error> {
+        Self::resolve(policy, cost, Unnamed::FREE)
+    }
+
+    /// What to refund and what to charge when a call booked at this cost turns out to cost
+    /// `actual`. A unit that `actual` does not name stays as booked.
+    pub fn settle(&self, policy: &Policy, actual: Cost<'_>) -> Result<Settlement, Error> {
+        let actual = Self::resolve(policy, actual, Unnamed::Default(&self.values))?;
+        Ok(Settlement { refund: self.above(&actual), charge: actual.above(self) })
+    }
+
+    /// The amounts, in the order of [`Policy::units`].
+    pub fn as_slice(&self) -> &[u64] {
+        self.values.get(..self.len).unwrap_or_default()
+    }
+
+    fn resolve(policy: &Policy, cost: Cost<'_>, unnamed: Unnamed<'_>) -> Result<Self, Error> {
+        Ok(Self { values: policy.amounts(cost, unnamed)?, len: policy.units().len() })
+    }
+
+    fn above(mut self, other: &Self) -> Self {
+        self.values.iter_mut().zip(other.values).for_each(|(own, other)| *own = own.saturating_sub(other));
+        self
+    }
+}
+
+impl<'a> From<&'a Amounts> for Cost<'a> {
+    fn from(amounts: &'a Amounts) -> Self {
+        Self::InOrder(amounts.as_slice())
+    }
+}
+
+/// The difference between a booked cost and the actual one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Settlement {
+    /// Booked and not used.
+    pub refund: Amounts,
+    /// Used and not booked.
+    pub charge: Amounts,
+}

@@ -1,0 +1,70 @@
+//! What the language bindings need of the core, and users do not. Not a stable interface.
+
+use core::borrow::Borrow;
+
+use crate::algorithm::MAX_SLICES;
+pub use crate::amounts::{Amounts, Settlement};
+pub use crate::operation::{Argument, Call, Operation, Outcome, apply};
+use crate::{
+    Cost, Decision, Error, Growing, Key, KeyedLimiter, Policy, RuleDecision, TableOptions, Timestamp,
+};
+
+/// Several limits on one request.
+pub mod guard {
+    pub use crate::guard::{Guard, GuardError, HEADER_NAMES, Headers, Passage, Step, gather, merge};
+}
+
+/// One limit across many machines.
+pub mod store {
+    pub use crate::store::{
+        Answer, Client, Command, Failure, Fault, Flight, Next, OnFailure, Record, Reply, Session, Settings,
+        SharedError, SharedPolicy, Store,
+    };
+}
+
+/// The line of those who wait for one key.
+pub mod wait {
+    pub use crate::wait::{Line, Setting, Step, Ticket, Waiter};
+}
+
+/// The most counts that `slice_counts` gives. A strict window has one more than its slices.
+pub const MAX_SLICE_COUNTS: usize = MAX_SLICES as usize + 1;
+
+/// Whether a key with nothing charged would admit `cost` at some time.
+///
+/// It takes the policy as the binding's own table holds it, so that the two share their code.
+pub fn can_fit<P: Borrow<Policy>>(policy: P, cost: Cost<'_>) -> Result<bool, Error> {
+    let empty = KeyedLimiter::new(policy, TableOptions::new().seed(0))?;
+    Ok(empty.peek(Key::default(), cost, Timestamp::ZERO)?.retry_after_ns.is_some())
+}
+
+/// A key's two words, the same for every spelling of it.
+pub fn key_words(key: Key) -> [u64; 2] {
+    key.0
+}
+
+/// Changes a table's seed, for runtimes that have no randomness until the first call.
+pub fn reseed<P: Borrow<Policy>>(limiter: &mut KeyedLimiter<Growing, P>, seed: u64) {
+    limiter.table.memory.reseed(seed);
+}
+
+/// The caller's timestamp, from which a decision's waits run.
+pub fn decided_at(decision: &Decision) -> Timestamp {
+    Timestamp(decision.now)
+}
+
+/// For each rule, the seconds until it has more left, where headers cannot work that out. Else 0.
+pub fn more_after_seconds(decision: &Decision) -> &[u32] {
+    &decision.more_after_seconds
+}
+
+/// An admission at `now` with each rule's `remaining`, `reset_after_ns` and [`more_after_seconds`].
+/// A binding that keeps decisions in its own language sets the public fields on it, to hand one back.
+pub fn decision_with(now: Timestamp, rules: impl IntoIterator<Item = (u64, u64, u32)>) -> Decision {
+    let mut decision = Decision::verdict(crate::time::Moment::glance(0, now), now.0, 0);
+    for (remaining, reset_after_ns, more_after_seconds) in rules {
+        decision.note_more_after(more_after_seconds);
+        decision.push(RuleDecision { remaining, reset_after_ns });
+    }
+    decision
+}

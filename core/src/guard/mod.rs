@@ -1,0 +1,100 @@
+//! What all middleware does: hold a request to several limits, and charge all of them or none.
+//!
+//! A [`Guard`] holds the settings. Each request gets a [`Passage`], which says what to ask next.
+
+mod client;
+mod merge;
+mod passage;
+
+use alloc::format;
+use alloc::string::{String, ToString};
+use alloc::vec::Vec;
+use core::fmt;
+
+pub use merge::{HEADER_NAMES, Headers, gather, merge};
+pub use passage::{Passage, Step};
+
+use crate::bindings::decision_with;
+use crate::http::{ClientKeys, HeaderStyle, Report, headers};
+use crate::{Error, Policy, Timestamp};
+
+/// A mistake in the settings of middleware.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum GuardError {
+    /// A name cannot go in a header.
+    Name(Error),
+    /// Two rules would have this name in the headers.
+    SameName(String),
+}
+
+impl fmt::Display for GuardError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Name(error) => error.fmt(f),
+            Self::SameName(name) => {
+                write!(f, "each limit needs a name of its own in the headers; two have \"{name}\"")
+            }
+        }
+    }
+}
+
+impl core::error::Error for GuardError {}
+
+#[derive(Clone, Debug)]
+struct Limit {
+    name: String,
+    policy: Policy,
+    is_remote: bool,
+}
+
+impl Limit {
+    fn names_in_headers(&self) -> impl Iterator<Item = String> {
+        let rules = self.policy.rules().len();
+        (1..=rules)
+            .map(move |nth| if rules == 1 { self.name.clone() } else { format!("{}-{nth}", self.name) })
+    }
+}
+
+/// The settings of one middleware.
+#[derive(Clone, Debug)]
+pub struct Guard {
+    limits: Vec<Limit>,
+    style: HeaderStyle,
+    client_keys: ClientKeys,
+}
+
+impl Guard {
+    /// A guard with no limits yet.
+    pub fn new(style: HeaderStyle, client_keys: ClientKeys) -> Self {
+        Self { limits: Vec::new(), style, client_keys }
+    }
+
+    /// Adds the next limit. A limiter `is_remote` if its calls do I/O.
+    pub fn add(&mut self, name: &str, policy: &Policy, is_remote: bool) -> Result<(), GuardError> {
+        Report::new(name, policy, &decision_with(Timestamp::ZERO, [])).map_err(GuardError::Name)?;
+        let limit = Limit { name: name.into(), policy: policy.clone(), is_remote };
+        let is_taken =
+            |name: &String| self.limits.iter().flat_map(Limit::names_in_headers).any(|its| its == *name);
+        if let Some(name) = limit.names_in_headers().find(is_taken) {
+            return Err(GuardError::SameName(name));
+        }
+        self.limits.push(limit);
+        Ok(())
+    }
+
+    /// The policy of a limit.
+    pub fn policy(&self, limit: usize) -> Option<&Policy> {
+        self.limits.get(limit).map(|limit| &limit.policy)
+    }
+
+    /// The headers for a passage that has ended.
+    pub fn headers(&self, passage: &Passage) -> Headers {
+        let reports = self.limits.iter().zip(passage.decisions());
+        // `add` has checked the names.
+        let reports: Vec<_> = reports
+            .filter_map(|(limit, decision)| Report::new(&limit.name, &limit.policy, decision).ok())
+            .collect();
+        debug_assert_eq!(reports.len(), self.limits.len());
+        headers(self.style, &reports).map(|header| (header.name(), header.to_string())).collect()
+    }
+}

@@ -1,0 +1,165 @@
+//! The operations on a key, as a value that can be queued, sent and replayed.
+//!
+//! Every match on [`Operation`] names each variant, so a new one does not compile until each place
+//! says what it means. `allow` and `check` have faster paths of their own.
+
+use core::borrow::Borrow;
+use core::time::Duration;
+
+use crate::amounts::Amounts;
+use crate::bounds::check_span;
+use crate::{Cost, Decision, Error, ErrorKind, Key, KeyedLimiter, Limiter, Memory, Policy, Timestamp};
+
+/// Passes the name of each [`Operation`] to the macro `$then`. Bindings declare their language's
+/// enum with it, so that there is one list.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! with_operations {
+    ($then:ident) => {
+        $then!(Reserve, Peek, Charge, Refund, Block, Reset, Status);
+    };
+}
+
+macro_rules! declare {
+    ($($name:ident),*) => {
+        /// The method of a limiter with the same name. `check` is `Reserve` with no wait.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[expect(missing_docs, reason = "each is documented as a method")]
+        pub enum Operation {
+            $($name),*
+        }
+
+        impl Operation {
+            pub(crate) const ALL: &[Self] = &[$(Self::$name),*];
+        }
+    };
+}
+with_operations!(declare);
+
+/// What an operation takes besides a key and a cost.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Argument {
+    /// Nothing.
+    None,
+    /// How far ahead to book.
+    MaxWait,
+    /// The `at` of the decision to refund.
+    ChargedAt,
+    /// How long to block.
+    Duration,
+}
+
+impl Operation {
+    /// What it takes besides a key and a cost.
+    pub const fn argument(self) -> Argument {
+        match self {
+            Self::Reserve => Argument::MaxWait,
+            Self::Refund => Argument::ChargedAt,
+            Self::Block => Argument::Duration,
+            Self::Peek | Self::Charge | Self::Reset | Self::Status => Argument::None,
+        }
+    }
+
+    /// Whether it can change a key, or move a limiter's time.
+    pub const fn writes(self) -> bool {
+        match self {
+            Self::Reserve | Self::Charge | Self::Refund | Self::Block | Self::Reset => true,
+            Self::Peek | Self::Status => false,
+        }
+    }
+
+    pub(crate) const fn has_cost(self) -> bool {
+        match self {
+            Self::Reserve | Self::Peek | Self::Charge | Self::Refund => true,
+            Self::Block | Self::Reset | Self::Status => false,
+        }
+    }
+
+    /// Whether it asks for admission, and so is answered by a decision.
+    pub(crate) const fn decides(self) -> bool {
+        match self {
+            Self::Reserve | Self::Peek => true,
+            Self::Charge | Self::Refund | Self::Block | Self::Reset | Self::Status => false,
+        }
+    }
+
+    /// Whether doing it twice could admit more than doing it once.
+    pub(crate) const fn frees_quota(self) -> bool {
+        match self {
+            Self::Refund | Self::Reset => true,
+            Self::Reserve | Self::Peek | Self::Charge | Self::Block | Self::Status => false,
+        }
+    }
+}
+
+/// An operation with checked arguments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Call {
+    pub(crate) operation: Operation,
+    pub(crate) cost: Amounts,
+    /// The [`Argument`] in nanoseconds, or 0.
+    pub(crate) argument: u64,
+}
+
+impl Call {
+    /// Checks `cost` and `argument`, which is in nanoseconds. It ignores what `operation` does not take.
+    pub fn new(operation: Operation, policy: &Policy, cost: Cost<'_>, argument: u64) -> Result<Self, Error> {
+        let cost = match (operation.has_cost(), operation.decides()) {
+            (false, _) => Amounts::default(),
+            (true, true) => Amounts::to_admit(policy, cost)?,
+            (true, false) => Amounts::to_adjust(policy, cost)?,
+        };
+        let argument = match operation.argument() {
+            Argument::None => 0,
+            Argument::MaxWait => check_span(Duration::from_nanos(argument), ErrorKind::MaxWait)?,
+            Argument::Duration => check_span(Duration::from_nanos(argument), ErrorKind::BlockDuration)?,
+            Argument::ChargedAt => Timestamp::from_nanos(argument)?.0,
+        };
+        Ok(Self { operation, cost, argument })
+    }
+}
+
+/// What a call came to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(clippy::large_enum_variant, reason = "most calls decide, and a box would cost them an allocation")]
+pub enum Outcome {
+    /// It asked for admission.
+    Decided(Decision),
+    /// It changed the key.
+    Done,
+    /// It asked for the key's state, which the caller now reads in the form that it needs.
+    Look,
+}
+
+/// The one place that turns an operation into a method, on a limiter with keys or without.
+macro_rules! apply {
+    ($limiter:ident, $call:ident, $now:ident $(, $key:ident)?) => {{
+        let (cost, span) = (Cost::from(&$call.cost), Duration::from_nanos($call.argument));
+        match $call.operation {
+            Operation::Reserve => return $limiter.reserve($($key,)? cost, span, $now).map(Outcome::Decided),
+            Operation::Peek => return $limiter.peek($($key,)? cost, $now).map(Outcome::Decided),
+            Operation::Status => return Ok(Outcome::Look),
+            Operation::Charge => $limiter.charge($($key,)? cost, $now)?,
+            Operation::Refund => $limiter.refund($($key,)? cost, Timestamp($call.argument), $now)?,
+            Operation::Block => $limiter.block($($key,)? span, $now)?,
+            Operation::Reset => $limiter.reset($($key,)? $now),
+        }
+        Ok(Outcome::Done)
+    }};
+}
+
+/// Makes `call` on `key`.
+pub fn apply<M: Memory, P: Borrow<Policy>>(
+    limiter: &mut KeyedLimiter<M, P>,
+    key: Key,
+    call: &Call,
+    now: Timestamp,
+) -> Result<Outcome, Error> {
+    apply!(limiter, call, now, key)
+}
+
+impl<S: AsRef<[u64]> + AsMut<[u64]>, P: Borrow<Policy>> Limiter<S, P> {
+    pub(crate) fn apply(&mut self, call: &Call, now: Timestamp) -> Result<Outcome, Error> {
+        apply!(self, call, now)
+    }
+}

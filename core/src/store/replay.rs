@@ -1,0 +1,140 @@
+//! From a log to answers, and back to a shorter log.
+
+use alloc::string::String;
+use alloc::vec::Vec;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD_NO_PAD;
+
+use super::once::{Arrival, Lanes, Receipt};
+use super::text::{Cursor, put_number};
+use super::{Answer, SharedError, SharedPolicy};
+use crate::operation::{Call, Operation, Outcome};
+use crate::{Limiter, Policy, Timestamp};
+
+/// A key, as it stands after the last line of its log. That line is the caller's own.
+pub(super) struct Replay<'a> {
+    pub shared: &'a SharedPolicy,
+    pub limiter: Limiter<Vec<u64>, &'a Policy>,
+    pub lanes: Lanes,
+    generation: u64,
+    /// How many calls came before the last line.
+    pub earlier_calls: usize,
+    pub calls: usize,
+    // The rest is of the last line.
+    pub stamp: u64,
+    pub receipt: Option<Receipt>,
+    pub arrival: Arrival,
+    pub text: &'a [u8],
+    pub supplied: bool,
+    /// Whether it charged, refunded, blocked or reset.
+    pub changed: bool,
+    pub writes: bool,
+    pub resets: bool,
+}
+
+impl SharedPolicy {
+    /// Replays a store's reply, and adds to `answers` one for each call of its last line.
+    pub(super) fn replay<'a>(
+        &'a self,
+        log: &'a [u8],
+        answers: &mut Vec<Answer>,
+    ) -> Result<Replay<'a>, SharedError> {
+        let Some(rest) = log.strip_prefix(self.header.as_bytes()) else {
+            // The short ones are the append script's refusals.
+            return Err(match log {
+                b"!damaged" => SharedError::Damaged,
+                _ if log == b"!version" || log.starts_with(b"tickgate/") => SharedError::Version,
+                _ => SharedError::Foreign,
+            });
+        };
+        Replay::run(self, Cursor(rest), answers).ok_or(SharedError::Damaged)
+    }
+}
+
+impl<'a> Replay<'a> {
+    fn run(shared: &'a SharedPolicy, mut log: Cursor<'a>, answers: &mut Vec<Answer>) -> Option<Self> {
+        let mut replay = Self {
+            shared,
+            limiter: Limiter::new(&shared.policy),
+            lanes: Lanes::default(),
+            generation: log.until(b'\n').number()?,
+            earlier_calls: 0,
+            calls: 0,
+            stamp: 0,
+            receipt: None,
+            arrival: Arrival::First,
+            text: &[],
+            supplied: false,
+            changed: false,
+            writes: false,
+            resets: false,
+        };
+        if log.skip(b'=') {
+            replay.load(log.until(b' '))?;
+            log.until(b'\n');
+        }
+        loop {
+            let line = log.until(b' ');
+            replay.stamp = log.number().filter(|_| log.skip(b'\n'))?;
+            if log.is_empty() {
+                replay.earlier_calls = replay.calls;
+                return replay.line(line, Some(answers)).map(|()| replay);
+            }
+            replay.line(line, None)?;
+        }
+    }
+
+    fn load(&mut self, mut state: Cursor<'_>) -> Option<()> {
+        self.limiter.restore(&STANDARD_NO_PAD.decode(state.until(b';').0).ok()?).ok()?;
+        while state.skip(b'#') {
+            self.lanes.0.push(Receipt::read(&mut state)?);
+        }
+        state.is_empty().then_some(())
+    }
+
+    /// Only the last line has `answers`.
+    fn line(&mut self, mut line: Cursor<'a>, mut answers: Option<&mut Vec<Answer>>) -> Option<()> {
+        let stamped = Timestamp::from_nanos(self.stamp.checked_mul(1_000)?).ok()?;
+        self.receipt = if line.skip(b'#') { Some(Receipt::read(&mut line)?) } else { None };
+        self.arrival = self.receipt.map_or(Arrival::First, |receipt| self.lanes.arrive(receipt, self.stamp));
+        (self.text, self.changed, self.writes, self.resets) = (line.0, false, false, false);
+        while !line.is_empty() {
+            let (call, supplied) = Call::read(&mut line, &self.shared.policy)?;
+            self.calls += 1;
+            self.supplied = supplied.is_some();
+            self.writes |= call.operation.writes();
+            self.resets |= call.operation == Operation::Reset;
+            let now = supplied.unwrap_or(stamped);
+            let outcome = match self.arrival {
+                Arrival::Stale => continue,
+                Arrival::Repeat if call.operation.frees_quota() => Outcome::Done,
+                Arrival::First | Arrival::Repeat => self.limiter.apply(&call, now).ok()?,
+            };
+            if let Some(answers) = &mut answers {
+                let denied = matches!(&outcome, Outcome::Decided(decision) if !decision.allowed);
+                self.changed |= call.operation.writes() && !denied;
+                answers.push(match outcome {
+                    Outcome::Decided(decision) => Answer::Decided(decision),
+                    Outcome::Done => Answer::Done,
+                    Outcome::Look => Answer::State(self.limiter.snapshot(), now),
+                });
+            }
+        }
+        Some(())
+    }
+
+    /// Writes a log that means the same, and has only a state.
+    pub fn fold(&mut self, out: &mut String) {
+        put_number(out, &self.shared.header, self.generation);
+        out.push_str("\n=");
+        STANDARD_NO_PAD.encode_string(self.limiter.snapshot(), out);
+        self.lanes.forget(self.stamp);
+        for receipt in &self.lanes.0 {
+            out.push(';');
+            receipt.write(out);
+        }
+        put_number(out, " ", self.stamp);
+        out.push('\n');
+    }
+}
