@@ -5,14 +5,13 @@
 use std::convert::Infallible;
 use std::time::Duration;
 
-use pyo3::exceptions::PyTypeError;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyDelta, PyFloat, PyInt, PyMapping, PyString};
 use tickgate::bindings::key_words;
 use tickgate::{Cost, Error, Key, MAX_AMOUNT, Timestamp};
 
-use crate::errors::{from_core, invalid, wrong_type, wrong_value};
+use crate::errors::{from_core, wrong_type, wrong_value};
 
 /// An argument that may be left out. Unlike with `Option`, `None` is a value, and a wrong one.
 #[derive(Clone, Copy)]
@@ -151,14 +150,6 @@ pub fn timestamp(name: &str, value: &Bound<'_, PyAny>) -> PyResult<Timestamp> {
         .ok_or_else(|| wrong_value(name, "from 0 to 2**63 - 1", value))
 }
 
-/// A refund's `charged_at_ns`, which callers take from a decision.
-pub fn charged_at(value: &Bound<'_, PyAny>) -> PyResult<Timestamp> {
-    if value.is_none() {
-        return Err(invalid("charged_at_ns is None: a denied call was not charged, so it has no refund"));
-    }
-    timestamp("charged_at_ns", value)
-}
-
 /// Seconds, to the nearest nanosecond, or a `timedelta`. The core sets the upper bound.
 pub fn duration(name: &str, value: &Bound<'_, PyAny>) -> PyResult<Duration> {
     let negative = || wrong_value(name, "0 seconds or more", value);
@@ -173,12 +164,6 @@ pub fn duration(name: &str, value: &Bound<'_, PyAny>) -> PyResult<Duration> {
         return value.extract().map_err(|_| negative());
     }
     Err(wrong_type(name, "seconds or a timedelta", value))
-}
-
-/// The duration of a block. It follows the optional key, so a signature cannot require it.
-pub fn block_duration(value: Option<&Bound<'_, PyAny>>) -> PyResult<Duration> {
-    let missing = || PyTypeError::new_err("block needs a duration: block(key, 30) or block(duration=30)");
-    duration("duration", value.ok_or_else(missing)?)
 }
 
 /// The argument `name`, which is seconds or a timedelta, in nanoseconds.

@@ -1,13 +1,12 @@
 //! The answer to a call. Its fields become Python objects only when they are read.
 
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
-use tickgate::bindings::{self, Step};
-use tickgate::http::Report;
+use pyo3::types::{IntoPyDict, PyDict};
+use tickgate::http::{Report, headers};
 use tickgate::{Reason, Timestamp};
 
 use crate::errors::from_core;
-use crate::http;
+use crate::guard::header_style;
 use crate::policy::Policy;
 use crate::records::{self, seconds};
 
@@ -102,7 +101,15 @@ impl Decision {
     /// `name` is what clients see the policy as. A denial that a wait would mend gets Retry-After.
     #[pyo3(signature = (*, style="draft-10", name="default"))]
     fn headers<'py>(&self, py: Python<'py>, style: &str, name: &str) -> PyResult<Bound<'py, PyDict>> {
-        http::to_dict(py, style, &[self.report(name)?])
+        let reports = [Report::new(name, &self.policy.get().0, &self.core).map_err(from_core)?];
+        headers(header_style(style)?, &reports)
+            .map(|header| (header.name(), header.to_string()))
+            .into_py_dict(py)
+    }
+
+    /// A fallback limiter's decision, marked as degraded.
+    fn _degraded(&self, py: Python<'_>) -> Self {
+        Self { core: self.core, policy: self.policy.clone_ref(py), degraded: true }
     }
 
     fn __bool__(&self) -> bool {
@@ -121,28 +128,5 @@ impl Decision {
             self.remaining(),
             self.reset_after()
         )
-    }
-}
-
-impl Decision {
-    pub fn report<'a>(&'a self, name: &'a str) -> PyResult<Report<'a>> {
-        Report::new(name, &self.policy.get().0, &self.core).map_err(from_core)
-    }
-}
-
-/// The `max_wait`, in seconds, for a waiter that has `time_left` nanoseconds or no timeout.
-#[pyfunction]
-pub fn booking_window(time_left: Option<u64>) -> f64 {
-    bindings::booking_window(time_left).as_secs_f64()
-}
-
-/// What a waiter does after its `reserve`, and in how many nanoseconds.
-#[pyfunction]
-pub fn next_step(decision: &Decision, time_left: Option<u64>) -> (&'static str, u64) {
-    match Step::after(&decision.core, time_left) {
-        Step::Go(delay) => ("go", delay),
-        Step::Retry(wait) => ("retry", wait),
-        Step::TimedOut => ("timed out", 0),
-        Step::Never => ("never", 0),
     }
 }

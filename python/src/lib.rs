@@ -1,34 +1,47 @@
 //! `tickgate._native`: converts arguments, reads a clock and calls the core.
 //!
-//! Waiting and middleware are in Python, in ../tickgate. `_native.pyi` there has these signatures.
+//! The Python in ../tickgate sleeps and sends. `_native.pyi` there has these signatures.
 
 mod arguments;
 mod decision;
 mod errors;
-mod http;
+mod guard;
 mod limiter;
+mod operation;
 mod policy;
 mod records;
-mod shared;
 mod shortcut;
-mod timeline;
+mod store;
+mod time_source;
+mod wait;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use pyo3::prelude::*;
+
+/// No Python code runs under any of our locks, and the GIL is kept. So no thread ever waits for one,
+/// and no fork copies one locked.
+#[inline]
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 #[pymodule(gil_used = true)]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add("TableFullError", module.py().get_type::<errors::TableFullError>())?;
     module.add_class::<decision::Decision>()?;
-    module.add_class::<http::ClientKeys>()?;
+    module.add_class::<guard::Guard>()?;
+    module.add_class::<guard::Passage>()?;
     module.add_class::<limiter::Limiter>()?;
+    module.add_class::<operation::Operation>()?;
     module.add_class::<policy::Policy>()?;
-    module.add_class::<shared::RedisCodec>()?;
+    module.add_class::<store::StoreClient>()?;
+    module.add_class::<wait::Line>()?;
+    module.add("HEADER_NAMES", tickgate::bindings::guard::HEADER_NAMES)?;
     module.add_function(wrap_pyfunction!(arguments::key_id, module)?)?;
     module.add_function(wrap_pyfunction!(arguments::nanoseconds, module)?)?;
-    module.add_function(wrap_pyfunction!(decision::booking_window, module)?)?;
-    module.add_function(wrap_pyfunction!(decision::next_step, module)?)?;
-    module.add_function(wrap_pyfunction!(http::headers, module)?)?;
+    module.add_function(wrap_pyfunction!(guard::merge_headers, module)?)?;
     module.add_function(wrap_pyfunction!(shortcut::add_shortcuts, module)?)?;
     Ok(())
 }

@@ -1,28 +1,28 @@
 //! The calls of `tickgate.Limiter` that never wait.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use pyo3::prelude::*;
 use pyo3::types::{PyByteArray, PyBytes, PyMemoryView};
-use pyo3::{PyTraverseError, PyVisit};
+use pyo3::{IntoPyObjectExt, PyTraverseError, PyVisit};
+use tickgate::bindings::{Outcome, apply};
 use tickgate::{Cost, Error, Growing, Key, KeyedLimiter, OnFull, TableOptions, Timestamp};
 
 use crate::arguments::{self, Given, OwnedCost};
 use crate::decision::Decision;
 use crate::errors::{from_core, invalid, wrong_type, wrong_value};
+use crate::operation::Operation;
 use crate::policy::Policy;
 use crate::records;
-use crate::timeline::{Now, Timeline};
+use crate::time_source::{Now, TimeSource};
 
 type Table = KeyedLimiter<Growing>;
 
 /// The part of `tickgate.Limiter` that is written in Rust.
 #[pyclass(frozen, subclass, name = "NativeLimiter", module = "tickgate._native")]
 pub struct Limiter {
-    /// No Python code runs while this is locked, and the GIL is kept. So no thread ever waits for
-    /// it, and no fork copies it locked.
     table: Mutex<Table>,
-    pub timeline: Timeline,
+    pub time_source: TimeSource,
     #[pyo3(get, name = "_policy")]
     policy: Py<Policy>,
     /// Decisions for shortcut.rs to reuse. A loop still holds its last one while it makes the next.
@@ -53,14 +53,14 @@ impl Limiter {
         let policy = Py::new(py, Policy::new(policy, algorithm)?)?;
         let options = table_options(max_keys, max_bytes, on_full)?;
         let mut table = Table::new(policy.get().0.clone(), options).map_err(from_core)?;
-        let timeline = Timeline::new(clock)?;
+        let time_source = TimeSource::new(clock)?;
         if let Some(snapshot) = snapshot {
             table.restore(snapshot_bytes(snapshot)?.as_bytes()).map_err(invalid)?;
-            timeline.catch_up(table.time());
+            time_source.catch_up(table.time());
         }
         let blank = tickgate::bindings::decision_with(Timestamp::ZERO, []);
         let spare = || Py::new(py, Decision { core: blank, policy: policy.clone_ref(py), degraded: false });
-        Ok(Self { table: Mutex::new(table), timeline, spares: [spare()?, spare()?], policy })
+        Ok(Self { table: Mutex::new(table), time_source, spares: [spare()?, spare()?], policy })
     }
 
     /// Charge `cost` and return True if every rule admits it. A denial charges nothing.
@@ -107,7 +107,7 @@ impl Limiter {
         now_ns: Now<'_, '_>,
     ) -> PyResult<Decision> {
         let (key, cost) = (arguments::key(key)?, OwnedCost::new(cost)?);
-        let now = self.timeline.read(py, now_ns)?.now;
+        let now = self.time_source.read(py, now_ns)?.now;
         Ok(self.decision(py, cost.pass(|cost| self.table().peek(key, cost, now))?))
     }
 
@@ -146,33 +146,27 @@ impl Limiter {
         self.change(py, key, cost, now_ns, |table, key, cost, now| table.charge(key, cost, now))
     }
 
-    fn _refund(
+    /// Any operation. `argument` is what it takes besides a cost.
+    fn _perform(
         &self,
+        operation: Operation,
         key: Given<'_, '_>,
         cost: Given<'_, '_>,
-        charged_at_ns: &Bound<'_, PyAny>,
+        argument: &Bound<'_, PyAny>,
         now_ns: Now<'_, '_>,
-    ) -> PyResult<()> {
-        let (py, at) = (charged_at_ns.py(), arguments::charged_at(charged_at_ns)?);
-        self.change(py, key, cost, now_ns, |table, key, cost, now| table.refund(key, cost, at, now))
-    }
-
-    fn _block(
-        &self,
-        py: Python<'_>,
-        key: Given<'_, '_>,
-        duration: Option<&Bound<'_, PyAny>>,
-        now_ns: Now<'_, '_>,
-    ) -> PyResult<()> {
-        let duration = arguments::block_duration(duration)?;
-        self.change(py, key, Given::NOT, now_ns, |table, key, _, now| table.block(key, duration, now))
-    }
-
-    fn _reset(&self, py: Python<'_>, key: Given<'_, '_>, now_ns: Now<'_, '_>) -> PyResult<()> {
-        self.change(py, key, Given::NOT, now_ns, |table, key, _, now| {
-            table.reset(key, now);
-            Ok(())
-        })
+    ) -> PyResult<Py<PyAny>> {
+        let (py, checked) = (argument.py(), arguments::key(key)?);
+        let call = operation.call(self.policy.get(), cost, argument)?;
+        let reading = self.time_source.read(py, now_ns)?;
+        let outcome = apply(&mut self.table(), checked, &call, reading.now).map_err(from_core)?;
+        if operation.writes() {
+            self.time_source.commit(reading);
+        }
+        match outcome {
+            Outcome::Decided(core) => self.decision(py, core).into_py_any(py),
+            Outcome::Done => Ok(py.None()),
+            Outcome::Look => self.status(py, key, now_ns)?.into_py_any(py),
+        }
     }
 
     /// Return what the key has used and has left, as a RuleStatus for each rule.
@@ -184,7 +178,7 @@ impl Limiter {
         now_ns: Now<'_, '_>,
     ) -> PyResult<Vec<Bound<'py, PyAny>>> {
         let (key, now, policy) =
-            (arguments::key(key)?, self.timeline.read(py, now_ns)?.now, &self.policy.get().0);
+            (arguments::key(key)?, self.time_source.read(py, now_ns)?.now, &self.policy.get().0);
         let (status, counts) = {
             let table = self.table();
             (
@@ -208,23 +202,23 @@ impl Limiter {
 
     #[getter(_supplied)]
     fn is_supplied(&self) -> Option<bool> {
-        self.timeline.is_supplied()
+        self.time_source.is_supplied()
     }
 
     #[setter(_supplied)]
     fn set_supplied(&self, supplied: Option<bool>) {
-        self.timeline.set_supplied(supplied);
+        self.time_source.set_supplied(supplied);
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
-        visit.call(&self.timeline.custom)
+        visit.call(&self.time_source.custom)
     }
 }
 
 impl Limiter {
     #[inline]
     pub fn table(&self) -> MutexGuard<'_, Table> {
-        self.table.lock().unwrap_or_else(PoisonError::into_inner)
+        crate::lock(&self.table)
     }
 
     /// Converts the arguments and reads the clock, and only then locks the table for `call`.
@@ -238,9 +232,9 @@ impl Limiter {
         call: impl FnOnce(&mut Table, Key, Cost<'_>, Timestamp) -> Result<R, Error>,
     ) -> PyResult<R> {
         let (key, cost) = (arguments::key(key)?, OwnedCost::new(cost)?);
-        let reading = self.timeline.read(py, now_ns)?;
+        let reading = self.time_source.read(py, now_ns)?;
         let result = cost.pass(|cost| call(&mut self.table(), key, cost, reading.now))?;
-        self.timeline.commit(reading);
+        self.time_source.commit(reading);
         Ok(result)
     }
 

@@ -27,11 +27,6 @@ impl Policy {
         self.0.to_string()
     }
 
-    #[getter]
-    fn rule_count(&self) -> usize {
-        self.0.rules().len()
-    }
-
     /// A checked copy of the cost of a call that asks for admission.
     fn resolve<'py>(&self, py: Python<'py>, cost: Given<'_, 'py>) -> PyResult<Bound<'py, PyAny>> {
         let amounts = self.to_admit(cost)?;

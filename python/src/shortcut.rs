@@ -75,7 +75,7 @@ macro_rules! shortcut {
                 let py = Python::assume_attached();
                 let limiter = Borrowed::from_ptr(py, this).cast_unchecked::<Limiter>();
                 if let Some((key, cost)) = plain_arguments(args, count, keywords)
-                    && let Some(now) = limiter.get().timeline.system_now()
+                    && let Some(now) = limiter.get().time_source.system_now()
                     && let Some(answer) = $answer(py, limiter.get(), key, cost, now)
                 {
                     return answer.into_ptr();

@@ -145,8 +145,8 @@ def test_a_denial_by_one_limit_charges_none_in_any_order(server):
         assert [reply.headers.get("Retry-After") for reply in replies] == [None, "60", None, "3600", "3600"]
         assert sorted(replies[1].headers["RateLimit"].split(", ")) == [
             '"client";r=0;t=60',
-            '"credits";r=90;t=86400',
-            '"service";r=1;t=3600',
+            '"credits";r=90;t=60',
+            '"service";r=1;t=60',
         ]
         assert [limits[index].limiter.status("192.0.2.3")[0].used for index in (0, 2)] == [0, 0]
 
@@ -193,7 +193,7 @@ def test_middleware_around_a_dependency():
     site = Dependency(frozen("1/minute"))
     site.app.add_middleware(asgi.RateLimitMiddleware, limits=[frozen("5/hour"), frozen("9/hour")])
     _, denied = site.get(), site.get()
-    assert denied.headers["RateLimit"] == '"route";r=0;t=60, "default1";r=3;t=1440, "default2";r=7;t=800'
+    assert denied.headers["RateLimit"] == '"route";r=0;t=60, "default1";r=3;t=60, "default2";r=7;t=60'
     assert denied.headers.get_list("Retry-After") == ["60"]
 
 

@@ -20,15 +20,14 @@ class Remote(AsyncPacing):
         self.replies.set()
         self._policy, self._lines = self.store._policy, Lines(self.clock, remote=True)
 
-    def __getattr__(self, name):
-        async def call(key, cost, **options):
-            result = getattr(self.store, name.removesuffix("_async"))(key, cost, **options)
+    def _start(self, operation, key, cost, argument=None):
+        async def reply():
             await self.replies.wait()
-            if name == "refund_async":
-                self._lines.wake(key)
+            self._lines.hear(key, operation)
             return result
 
-        return call
+        result = self.store._start(operation, key, cost, argument)
+        return asyncio.ensure_future(reply())
 
 
 @in_event_loop
@@ -81,9 +80,9 @@ async def test_what_must_be_awaited_is_refused_where_it_cannot_be():
 
 
 @in_event_loop
-async def test_middleware_awaits_it_and_refunds_it():
+async def test_middleware_awaits_it_and_charges_it_nothing_for_a_denial():
     remote, sent = Remote("5/hour"), asyncio.Queue()
     middleware = asgi.RateLimitMiddleware(None, [remote, "0/hour"], key="")
     await middleware({"type": "http"}, None, sent.put)
     assert sent.get_nowait()["status"] == 429
-    assert (remote.store.stats().admissions, remote.store.status()[0].used) == (1, 0)
+    assert (remote.store.stats().admissions, remote.store.status()[0].used) == (0, 0)

@@ -6,6 +6,7 @@ import time
 from collections.abc import Awaitable
 from typing import Any
 
+from ._forks import renewed_in_child
 from ._native import nanoseconds
 from ._types import Duration
 from ._waiter import Waiter
@@ -37,9 +38,10 @@ class ManualClock:
         self._now = start_ns
         self._auto_advance = auto_advance
         self._stirs = 0
-        self._forget_waiters()
+        self._renew()
+        renewed_in_child.add(self)
 
-    def _forget_waiters(self) -> None:
+    def _renew(self) -> None:
         self._lock = threading.RLock()
         self._asleep: set[Waiter] = set()
         self._alarms: dict[Waiter, int] = {}

@@ -1,23 +1,29 @@
-"""What all middleware does: ask each limiter about a request, and charge all of them or none."""
+"""What all middleware shares: the user's functions, and the calls that core/src/guard asks for."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+import inspect
+import logging
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from functools import partial
+from types import AsyncGeneratorType, GeneratorType
+from typing import Any, NamedTuple, TypeAlias
 
 from . import _native
-from ._calls import Calls
+from ._calls import give_back, result_of, when_done
 from ._limiter import Limiter
-from ._native import ClientKeys, Decision, key_id
+from ._native import HEADER_NAMES, Decision, Operation, Passage, key_id, merge_headers
 from ._pacing import AsyncPacing, Pacing
 from ._request import Request
 from ._types import Cost, HeaderStyle, Key
 
-KeySource: TypeAlias = Key | Callable[[Request], Key | None]
-CostSource: TypeAlias = Cost | Callable[[Request], Cost]
+KeySource: TypeAlias = Key | Callable[[Request], Key | Awaitable[Key | None] | None]
+CostSource: TypeAlias = Cost | Callable[[Request], Cost | Awaitable[Cost]]
+Headers: TypeAlias = list[tuple[str, str]]
+
+_OUR_NAMES = {name.lower() for name in HEADER_NAMES}
 
 DENIAL_TEXT = "Too Many Requests"
 DENIAL_BODY = f"{DENIAL_TEXT}\n".encode()
-DENIAL_HEADERS = {"Content-Type": "text/plain; charset=utf-8", "Content-Length": str(len(DENIAL_BODY))}
+DENIAL_HEADERS = [("Content-Type", "text/plain; charset=utf-8"), ("Content-Length", str(len(DENIAL_BODY)))]
 
 
 class Limit:
@@ -46,34 +52,10 @@ class Limit:
 Limits: TypeAlias = Limit | AsyncPacing | str | Sequence[Limit | AsyncPacing | str]
 
 
-@dataclass(frozen=True, slots=True)
-class _Check:
-    name: str
-    limiter: AsyncPacing
-    calls: Calls
-    key: KeySource | None
-    cost: CostSource
-
-    def __post_init__(self) -> None:
-        if self.key is not None and not callable(self.key):
-            key_id(self.key)
-        if not callable(self.cost):
-            self.limiter._policy.resolve(self.cost)
-
-    def arguments(self, request: Request) -> tuple[Key, Cost]:
-        key = self.key(request) if callable(self.key) else self.key
-        cost = self.cost(request) if callable(self.cost) else self.cost
-        return request.client if key is None else key, cost
-
-    def names_in_headers(self) -> list[str]:
-        count = self.limiter._policy.rule_count
-        return [self.name] if count == 1 else [f"{self.name}-{rule + 1}" for rule in range(count)]
-
-
 class Verdict(NamedTuple):
     # The decision that denies longest, if any denies.
     denial: Decision | None
-    headers: dict[str, str]
+    headers: Headers
 
 
 class Guard:
@@ -99,66 +81,93 @@ class Guard:
         items = limits if isinstance(limits, Sequence) and not isinstance(limits, str) else [limits]
         if not items:
             raise ValueError("limits must have at least one item")
-        self.client_keys = ClientKeys(trusted_proxies, ipv6_prefix)
-        self._exempt, self._style = exempt, headers
-        self._checks: list[_Check] = []
+        self._exempt, self._blocking, self._has_warned = exempt, blocking, False
+        self._limits: list[tuple[AsyncPacing, KeySource | None, CostSource]] = []
+        named, functions = [], [("exempt", exempt), ("on_denied", on_denied)]
         for number, item in enumerate(items, 1):
             limit = item if isinstance(item, Limit) else Limit(item)
-            if blocking and not isinstance(limit.limiter, Pacing):
-                raise TypeError(f"WSGI cannot await the calls of {type(limit.limiter).__name__}")
+            limiter = limit.limiter
+            if blocking and not isinstance(limiter, Pacing):
+                raise TypeError(f"WSGI cannot await the calls of {type(limiter).__name__}")
+            its_key = key if limit.key is None else limit.key
+            its_cost = cost if limit.cost is None else limit.cost
+            if its_key is not None and not callable(its_key):
+                key_id(its_key)
+            if not callable(its_cost):
+                limiter._policy.resolve(its_cost)
             unnamed = default_name if len(items) == 1 else f"{default_name}{number}"
-            check = _Check(
-                unnamed if limit.name is None else limit.name,
-                limit.limiter,
-                Calls(limit.limiter) if blocking else limit.limiter._task_calls(),
-                key if limit.key is None else limit.key,
-                cost if limit.cost is None else limit.cost,
+            named.append(
+                (unnamed if limit.name is None else limit.name, limiter._policy, limiter._lines.remote)
             )
-            self._checks.append(check)
-        self._check_headers()
+            functions += [("key", its_key), ("cost", its_cost)]
+            self._limits.append((limiter, its_key, its_cost))
+        for name, function in functions:
+            if blocking and inspect.iscoroutinefunction(function):
+                raise TypeError(f"WSGI cannot await {name}, which is an async function")
+        self._core = _native.Guard(named, headers, trusted_proxies, ipv6_prefix)
 
-    def _check_headers(self) -> None:
-        names = [name for check in self._checks for name in check.names_in_headers()]
-        for name in names:
-            if names.count(name) > 1:
-                raise ValueError(f"each limit needs a name of its own in the headers; two have {name!r}")
-        sample = Limiter("1/s").peek()
-        _native.headers(self._style, [(check.name, sample) for check in self._checks])
+    def client_key(self, peer: str, forwarded_for: str) -> str:
+        key, warning = self._core.client(peer, forwarded_for)
+        if warning and not self._has_warned:
+            self._has_warned = True
+            logging.getLogger("tickgate").warning("%s (trusted_proxies).", warning)
+        return key
+
+    async def call(self, name: str, function: Callable[..., Any], *arguments: object) -> Any:
+        """Call a function of the user's. What nobody has awaited or run is true, and must not pass for it."""
+        result = function(*arguments)
+        while inspect.isawaitable(result):
+            if self._blocking:
+                getattr(result, "close", lambda: None)()
+                raise TypeError(f"WSGI cannot await the {type(result).__name__} that {name} returned")
+            result = await result
+        if isinstance(result, GeneratorType | AsyncGeneratorType):
+            raise TypeError(f"{name} must return its result, not yield it")
+        return result
 
     async def decide(self, request: Request) -> Verdict:
-        if self._exempt and self._exempt(request):
-            return Verdict(None, {})
-        asks = [(check, *check.arguments(request)) for check in self._checks]
-        charged: list[Decision] = []
+        if self._exempt and await self.call("exempt", self._exempt, request):
+            return Verdict(None, [])
+        passage, asks = Passage(self._core), []
+        for limiter, key, cost in self._limits:
+            its_key = await self.call("key", key, request) if callable(key) else key
+            its_cost = await self.call("cost", cost, request) if callable(cost) else cost
+            passage.add(limiter._policy, its_cost)
+            asks.append((limiter, request.client if its_key is None else its_key, its_cost))
+        decisions: dict[int, Decision] = {}
+        charges: dict[int, Any] = {}
         try:
-            for check, key, cost in asks:
-                decision = await check.calls.book("check", key, cost)
-                if not decision.allowed:
-                    break
-                charged.append(decision)
+            while True:
+                step, index = passage.step()
+                match step:
+                    case "peek":
+                        calls = dict(enumerate(each._start(Operation.Peek, k, c) for each, k, c in asks))
+                    case "check":
+                        limiter, its_key, its_cost = asks[index]
+                        charges[index] = limiter._start(Operation.Reserve, its_key, its_cost, 0)
+                        calls = {index: charges[index]}
+                    case "admit":
+                        charges.clear()
+                        return Verdict(None, passage.headers())
+                    case "deny":
+                        return Verdict(decisions[index], passage.headers())
+                for index, started in calls.items():
+                    decisions[index] = await result_of(started, blocking=self._blocking)
+                    passage.answer(index, decisions[index])
         finally:
-            if len(charged) < len(asks):
-                for (check, key, cost), admission in zip(asks, charged, strict=False):
-                    await check.calls.undo(key, cost, admission)
-        if len(charged) == len(asks):
-            return Verdict(None, self._headers(charged))
-        # The others report as they stand, uncharged, so that their order changes nothing.
-        decisions = [
-            decision if index == len(charged) else await check.calls.call("peek", key, cost)
-            for index, (check, key, cost) in enumerate(asks)
-        ]
-        return Verdict(max(decisions, key=_wait), self._headers(decisions))
-
-    def _headers(self, decisions: list[Decision]) -> dict[str, str]:
-        named = [(check.name, decision) for check, decision in zip(self._checks, decisions, strict=True)]
-        return _native.headers(self._style, named)
+            for index, started in charges.items():
+                when_done(started, partial(give_back, *asks[index]))
 
 
-def _wait(decision: Decision) -> tuple[bool, bool, int]:
-    return not decision.allowed, decision.retry_after_ns is None, decision.retry_after_ns or 0
+def add_headers(lines: Headers, own: Headers, *, is_outer: bool = True) -> Headers:
+    """A response's header lines, with those of one more layer of middleware."""
+    kept = [line for line in lines if line[0].lower() not in _OUR_NAMES]
+    return kept + (own if len(kept) == len(lines) else merge_headers(lines, own, is_outer))
 
 
-def headers_to_add(headers: dict[str, str], present: Iterable[str]) -> list[tuple[str, str]]:
-    """Lists take more items, but a header of one value is left as the application set it."""
-    taken = {name.lower() for name in present} - {"ratelimit", "ratelimit-policy"}
-    return [(name, value) for name, value in headers.items() if name.lower() not in taken]
+def add_raw_headers(
+    lines: Iterable[Sequence[bytes]], own: Headers, *, is_outer: bool = True
+) -> list[tuple[bytes, bytes]]:
+    text = [(name.decode("latin-1"), value.decode("latin-1")) for name, value in lines]
+    added = add_headers(text, own, is_outer=is_outer)
+    return [(name.encode("latin-1").lower(), value.encode("latin-1")) for name, value in added]

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ._line import Lines
-from ._native import NativeLimiter, add_shortcuts
+from ._native import NativeLimiter, Operation, add_shortcuts
 from ._pacing import Pacing
 from ._types import Cost, Duration, Key, OnFull
 
@@ -59,18 +59,32 @@ class Limiter(NativeLimiter, Pacing):
         self, key: Key = "", cost: Cost = 1, *, charged_at_ns: int | None, now_ns: int | None = None
     ) -> None:
         """Give back `cost` that was charged at a decision's `at_ns`, and wake the key's waiters."""
-        self._refund(key, cost, charged_at_ns, now_ns)
-        self._lines.wake(key)
+        self._apply(Operation.Refund, key, cost, charged_at_ns, now_ns)
 
     def block(self, key: Key = "", duration: Duration | None = None, *, now_ns: int | None = None) -> None:
         """Deny the key for `duration` seconds, and hold its waiters. Only `reset` ends it sooner."""
-        self._block(key, duration, now_ns)
-        self._lines.hold(key)
+        self._apply(Operation.Block, key, 0, duration, now_ns)
 
     def reset(self, key: Key = "", *, now_ns: int | None = None) -> None:
         """Forget the key's charges, bookings and block."""
-        self._reset(key, now_ns)
-        self._lines.wake(key)
+        self._apply(Operation.Reset, key, 0, None, now_ns)
+
+    def _apply(self, operation: Operation, key: Key, cost: Cost, argument: Any, now_ns: int | None) -> Any:
+        result = self._perform(operation, key, cost, argument, now_ns)
+        self._lines.hear(key, operation)
+        return result
+
+    def _start(self, operation: Operation, key: Key, cost: Cost, argument: Any = None) -> Any:
+        # What middleware and waiters call goes by the public methods, which a subclass may override.
+        if operation == Operation.Reserve:
+            return self.reserve(key, cost, max_wait=argument) if argument else self.check(key, cost)
+        if operation == Operation.Peek:
+            return self.peek(key, cost)
+        if operation == Operation.Charge:
+            return self.charge(key, cost)
+        if operation == Operation.Refund:
+            return self.refund(key, cost, charged_at_ns=argument)
+        return self._apply(operation, key, cost, argument, None)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.policy!r})"

@@ -1,32 +1,24 @@
-"""First come, first served: one line of waiters for each key.
+"""Sleeps, wakes and calls the limiter for the core's lines of waiters: see core/src/wait."""
 
-A waiter is *waiting*, then *booked* a few milliseconds before its turn, then *released*. Only the
-front of the line is offered to the limiter, so a small cost cannot pass a large one, and leaving
-costs nothing until the booking.
-
-The line has no thread of its own. Its first waiter *leads*: it sleeps until something is due, then
-*serves*, which books and releases on behalf of all. The others sleep until they are released or
-their timeout comes. Threads have one leader and each event loop has its own, so a loop that is
-stalled or closed holds up nobody else.
-"""
-
-import os
+import itertools
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Iterable
-from contextlib import nullcontext
-from weakref import WeakSet
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, cast
 
-from ._calls import Calls
+from . import _native
+from ._calls import Starts, give_back, when_done
 from ._clock import ManualClock, RealTime
-from ._native import Decision, booking_window, key_id, next_step
+from ._forks import renewed_in_child
+from ._native import Decision, Operation, key_id
 from ._types import Key
-from ._waiter import Waiter
+from ._waiter import FOREVER, Waiter
 
-# No word comes of a refund in another process, so a line on a store asks again this often.
-_REMOTE_RETRY_NS = 1_000_000_000
+if TYPE_CHECKING:
+    from ._native import _Step
 
-_Queue = OrderedDict[Waiter, None]
+_tickets = itertools.count(1)
 
 
 def timed_out() -> TimeoutError:
@@ -37,249 +29,121 @@ def never_fits() -> ValueError:
     return ValueError("cost is more than the policy can ever admit")
 
 
-def _first(queue: Iterable[Waiter]) -> Waiter | None:
-    return next(iter(queue), None)
-
-
 class Lines:
     """The waiters of one limiter. If it is `remote`, its calls do I/O."""
 
     def __init__(self, clock: Callable[[], int] | None = None, *, remote: bool) -> None:
         self.clock = clock if isinstance(clock, ManualClock) else RealTime()
         self.remote = remote
-        self._empty()
-        _every.add(self)
+        self._renew()
+        renewed_in_child.add(self)
 
-    def _empty(self) -> None:
-        # Reentrant: a leader refunds while it serves, and so may a signal handler or a finalizer.
+    def _renew(self) -> None:
+        # Reentrant: a waiter refunds while it serves, and so may a signal handler or a finalizer.
         self.lock = threading.RLock()
         self.by_key: dict[int, Line] = {}
 
     def find(self, key: Key) -> "Line | None":
         return self.by_key.get(key_id(key)) if self.by_key else None
 
-    def wake(self, key: Key) -> None:
-        """Tell the key's waiters of a refund or a reset."""
+    def hear(self, key: Key, operation: Operation) -> None:
         if line := self.find(key):
             with self.lock:
-                line.try_again()
+                line.core.hear(operation)
+                line.follow()
 
-    def hold(self, key: Key) -> None:
-        """Tell the key's waiters of a block."""
-        if line := self.find(key):
-            with self.lock:
-                line.take_back_bookings()
-
-    async def wait(self, key: Key, waiter: Waiter, calls: Calls) -> Decision:
+    async def wait(self, limiter: Starts, key: Key, waiter: Waiter) -> Decision:
         """Stand in the key's line until admitted."""
-        number = key_id(key)
-        line = None
+        with self.lock:
+            line = self.find(key) or self.by_key.setdefault(key_id(key), Line(self, limiter, key))
+            waiter.ticket = next(_tickets)
+            line.waiters[waiter.ticket] = waiter
         try:
-            with self.lock:
-                line = self.by_key.get(number) or self.by_key.setdefault(number, Line(self, key, number))
-                is_behind = line.join(waiter)
-            if is_behind:
-                await self.clock._sleep(waiter, waiter.deadline, False)
-            return await line.wait(waiter, calls)
-        except GeneratorExit:
-            # The task is being collected, or closed by hand, and can await no refund.
-            if line:
-                line.leave(waiter)
-            raise
-        except BaseException:
-            if line and (booking := line.leave(waiter)) is not None:
-                await calls.undo(key, waiter.cost, booking)
-            raise
+            while True:
+                with self.lock:
+                    step, _, until = cast("_Step", line.follow(waiter))
+                    if step == "go":
+                        # Under the same lock, or a block could take the booking back.
+                        booking, waiter.answer = waiter.answer, None
+                        line.leave(waiter)
+                        return cast("Decision", booking)
+                if step == "timed out":
+                    raise timed_out()
+                if step != "sleep":
+                    raise never_fits() if step == "never" else cast("Exception", waiter.answer)
+                leads = line.core.leads(waiter.ticket)
+                await self.clock._sleep(waiter, None if until == FOREVER else until, leads)
+        finally:
+            line.leave(waiter)
 
 
 class Line:
-    """The waiters for one key. Methods that are not coroutines need the lock, but for `leave`."""
+    """The waiters for one key. `follow` needs the lock."""
 
-    def __init__(self, lines: Lines, key: Key, number: int) -> None:
-        self._by_key, self._lock = lines.by_key, lines.lock
-        self._clock, self._remote = lines.clock, lines.remote
-        self._key, self._number = key, number
-        self._booked: _Queue = OrderedDict()
-        self._waiting: _Queue = OrderedDict()
-        self._by_loop: dict[object, _Queue] = {}
-        # When to offer the front again, and how often that was brought forward.
-        self._retry_at = 0
-        self._changes = 0
-        self._serving = False
-        self._leader_turned_away = False
+    def __init__(self, lines: Lines, limiter: Starts, key: Key) -> None:
+        self.core = _native.Line(lines.remote)
+        self.waiters: OrderedDict[int, Waiter] = OrderedDict()
+        self._by_key, self._lock, self._clock = lines.by_key, lines.lock, lines.clock
+        self._limiter, self._key = limiter, key
+        self._is_following = False
 
-    def join(self, waiter: Waiter) -> bool:
-        """Return whether it neither leads nor is at the front, and so has nothing to do yet."""
-        if waiter.loop not in self._by_loop:
-            self._by_loop[waiter.loop] = OrderedDict()
-        peers = self._by_loop[waiter.loop]
-        peers[waiter] = self._waiting[waiter] = None
-        return len(peers) > 1 and len(self._waiting) > 1
-
-    def leave(self, waiter: Waiter) -> Decision | None:
-        """Take out a waiter that gives up, and return the booking that it has to refund."""
+    def leave(self, waiter: Waiter) -> None:
         with self._lock:
-            was_front = waiter is _first(self._waiting)
-            self._remove(waiter)
-            if was_front:
-                self.try_again()
-            booking, waiter.booking = waiter.booking, None
-            return booking
+            if self.waiters.pop(waiter.ticket, None):
+                if not self.waiters:
+                    del self._by_key[key_id(self._key)]
+                self.core.leave(waiter.ticket)
+                self._give_back(waiter)
+                self.follow()
 
-    def try_again(self) -> None:
-        self._retry_at = 0
-        self._changes += 1
-        self._wake_leaders()
-
-    def take_back_bookings(self) -> None:
-        while self._booked:
-            waiter, _ = self._booked.popitem()
-            self._waiting[waiter] = None
-            self._waiting.move_to_end(waiter, last=False)
-            # It may be past its deadline, for which a booked waiter sets no timer.
-            waiter.wake()
-        self.try_again()
-
-    async def wait(self, waiter: Waiter, calls: Calls) -> Decision:
-        while not waiter.released:
-            overdue = waiter.deadline is not None and waiter.deadline <= self._clock()
-            with self._lock:
-                serves = overdue or self._leads(waiter) or waiter is _first(self._waiting)
-            if serves:
-                await self._serve(waiter, calls)
-            with self._lock:
-                if waiter.released:
-                    break
-                until = waiter.deadline if waiter in self._waiting else None
-                if overdue and until is not None:
-                    raise timed_out()
-                if leads := self._leads(waiter):
-                    until = self._next_due(until)
-            await self._clock._sleep(waiter, until, leads)
-        if waiter.error or waiter.booking is None:
-            raise waiter.error or timed_out()
-        return waiter.booking
-
-    def _leads(self, waiter: Waiter) -> bool:
-        return waiter is _first(self._by_loop.get(waiter.loop, ()))
-
-    def _next_due(self, deadline: int | None) -> int | None:
-        times = [] if deadline is None else [deadline]
-        if booked := _first(self._booked):
-            times.append(booked.go_at)
-        if self._serving:
-            self._leader_turned_away = True
-        elif self._waiting:
-            times.append(self._retry_at)
-        return min(times, default=None)
-
-    async def _serve(self, server: Waiter, calls: Calls) -> None:
-        # Without I/O, a round is quick and never suspends, so other threads wait for its outcome.
-        with nullcontext() if self._remote else self._lock:
-            with self._lock:
-                self._release_due()
-                if self._serving:
-                    return
-                self._serving = True
-            try:
-                # With I/O, a server whose own turn or timeout has come leaves the rest to the next.
-                while not (self._remote and server.released) and await self._offer_front(calls):
-                    if self._remote and server.time_left(self._clock()) == 0:
-                        break
-            finally:
-                with self._lock:
-                    self._serving = False
-                    if self._leader_turned_away:
-                        self._leader_turned_away = False
-                        self._wake_leaders()
-
-    async def _offer_front(self, calls: Calls) -> bool:
-        """Try to book the first of those waiting. Return False if there is nothing to do yet."""
-        with self._lock:
-            while (waiter := _first(self._waiting)) and waiter.is_abandoned():
-                self._remove(waiter)
-            now = self._clock()
-            if waiter is None or now < self._retry_at:
-                return False
-            changes, left = self._changes, waiter.time_left(now)
-            taken_back, waiter.booking = waiter.booking, None
+    def follow(self, poller: Waiter | None = None) -> "_Step | None":
+        """Follow the core's orders, and then return its step for `poller`."""
+        was_following, self._is_following = self._is_following, True
         try:
-            if taken_back is not None:
-                await calls.undo(self._key, waiter.cost, taken_back)
-            decision = await calls.book("reserve", self._key, waiter.cost, max_wait=booking_window(left))
+            while step := self._poll(poller) if poller else None if was_following else self.core.next_order():
+                name, ticket, nanoseconds = step
+                waiter = self.waiters.get(ticket)
+                match name:
+                    case "sleep" | "go" | "timed out" | "never" | "failed":
+                        return step
+                    case _ if waiter is None:
+                        pass
+                    case "ask":
+                        self._ask(waiter, nanoseconds / 1e9)
+                    case "refund":
+                        self._give_back(waiter)
+                    case "wake":
+                        waiter.wake()
+                    case "forget":
+                        self.leave(waiter)
+            return None
+        finally:
+            self._is_following = was_following
+
+    def _poll(self, poller: Waiter) -> "_Step":
+        while (first := next(iter(self.waiters.values()))).is_abandoned():
+            self.leave(first)
+        return self.core.poll(poller.ticket, id(poller.loop), poller.deadline, self._clock())
+
+    def _ask(self, waiter: Waiter, max_wait: float) -> None:
+        try:
+            started = self._limiter._start(Operation.Reserve, self._key, waiter.cost, max_wait)
         except Exception as error:
-            with self._lock:
-                self._release(waiter, error)
-            return True
-        with self._lock:
-            if waiter in self._waiting:
-                self._follow(waiter, decision, now, is_current=changes == self._changes)
-                self._release_due()
-                return True
-        await calls.undo(self._key, waiter.cost, decision)
-        return True
+            started = error
+        when_done(started, partial(self._answer, waiter))
 
-    def _follow(self, waiter: Waiter, decision: Decision, asked_at: int, *, is_current: bool) -> None:
-        step, wait = next_step(decision, waiter.time_left(asked_at))
-        if step == "go":
-            waiter.booking, waiter.go_at = decision, self._turn(decision, wait)
-            self._booked[waiter] = self._waiting.pop(waiter)
-        elif step != "retry":
-            self._release(waiter, never_fits() if step == "never" else timed_out())
-        elif is_current:
-            self._retry_at = asked_at + (min(wait, _REMOTE_RETRY_NS) if self._remote else wait)
-
-    def _turn(self, booking: Decision, delay: int) -> int:
-        if isinstance(self._clock, ManualClock) and not self._remote:
+    def _answer(self, waiter: Waiter, answer: Decision | Exception) -> None:
+        decision, now = answer if isinstance(answer, Decision) else None, self._clock()
+        if decision and isinstance(self._clock, ManualClock):
             # The limiter's own time, which another thread may have advanced since.
-            return booking.at_ns or 0
-        # Counted from after the call, so that it is never early.
-        return self._clock() + delay
+            now = (decision.at_ns or 0) - decision.delay_ns
+        with self._lock:
+            if self.core.answer(waiter.ticket, decision, now):
+                waiter.answer = answer
+            else:
+                give_back(self._limiter, self._key, waiter.cost, answer)
+            self.follow()
 
-    def _release_due(self) -> None:
-        now = self._clock()
-        while (waiter := _first(self._booked)) and waiter.go_at <= now:
-            self._release(waiter, None)
-
-    def _release(self, waiter: Waiter, error: Exception | None) -> None:
-        waiter.error, waiter.released = error, True
-        waiter.wake()
-        self._remove(waiter)
-
-    def _remove(self, waiter: Waiter) -> None:
-        peers = self._by_loop.get(waiter.loop)
-        if not peers or waiter not in peers:
-            return
-        if waiter is _first(self._waiting):
-            self._retry_at = 0
-        self._waiting.pop(waiter, None)
-        self._booked.pop(waiter, None)
-        led = waiter is _first(peers)
-        del peers[waiter]
-        if successor := _first(peers):
-            if led:
-                successor.wake()
-        else:
-            del self._by_loop[waiter.loop]
-            if not self._by_loop:
-                del self._by_key[self._number]
-
-    def _wake_leaders(self) -> None:
-        for leader in [_first(peers) for peers in self._by_loop.values()]:
-            if leader:
-                leader.wake()
-
-
-_every: WeakSet[Lines] = WeakSet()
-
-
-def _forget_waiters() -> None:
-    """A forked child has none of the threads and loops that were waiting."""
-    for lines in _every:
-        lines._empty()
-        if isinstance(lines.clock, ManualClock):
-            lines.clock._forget_waiters()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget_waiters)
+    def _give_back(self, waiter: Waiter) -> None:
+        answer, waiter.answer = waiter.answer, None
+        give_back(self._limiter, self._key, waiter.cost, answer)

@@ -1,7 +1,6 @@
 """`acquire`, permits and the decorator, for any limiter.
 
-A limiter gives `_policy` and `_lines`, tells the lines of refunds, resets and blocks, and has
-`check`, `peek`, `reserve`, `refund` and `charge`: under those names, or with `_async` after them.
+A limiter gives `_policy`, `_start` and `_lines`, and tells the lines of each operation that it makes.
 """
 
 import functools
@@ -11,11 +10,11 @@ from collections.abc import AsyncIterator, Callable, Coroutine, Generator
 from contextlib import aclosing
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
-from ._calls import AwaitedCalls, Calls, finish
+from ._calls import finish, give_back, result_of
 from ._line import Lines, never_fits, timed_out
-from ._native import Decision, Policy, key_id, nanoseconds
+from ._native import Decision, Operation, Policy, key_id, nanoseconds
 from ._types import Cost, Duration, Key
-from ._waiter import TaskWaiter, ThreadWaiter, Waiter
+from ._waiter import FOREVER, TaskWaiter, ThreadWaiter, Waiter
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -43,21 +42,21 @@ class Permit:
         """
         if not isinstance(self._limiter, Pacing):
             raise TypeError("this limiter's calls must be awaited: use `await permit.settle_async(cost)`")
-        finish(self._settle(cost, Calls(self._limiter)))
+        finish(self._settle(cost, blocking=True))
 
     async def settle_async(self, cost: Cost) -> None:
         """Like `settle`, without blocking the event loop if the limiter does I/O."""
-        await self._settle(cost, self._limiter._task_calls())
+        await self._settle(cost, blocking=False)
 
-    async def _settle(self, cost: Cost, calls: Calls) -> None:
+    async def _settle(self, cost: Cost, *, blocking: bool) -> None:
         unused, extra = self._limiter._policy.settle(self._cost, cost)
         if not self._settled.acquire(blocking=False):
             raise RuntimeError("the permit is already settled")
         # The charge goes first, so that the waiters whom the refund wakes see both.
         if extra:
-            await calls.call("charge", self._key, extra)
+            await result_of(self._limiter._start(Operation.Charge, self._key, extra), blocking=blocking)
         if unused:
-            await calls.undo(self._key, unused, self._decision)
+            await result_of(give_back(self._limiter, self._key, unused, self._decision), blocking=blocking)
 
     def __enter__(self) -> "Permit":
         return self
@@ -106,6 +105,7 @@ class AsyncPacing:
 
         @property
         def _policy(self) -> Policy: ...
+        def _start(self, operation: Operation, key: Key, cost: Cost, argument: Any = None) -> Any: ...
 
     def acquire_async(
         self, key: Key = "", cost: Cost = 1, *, timeout: Duration | None = None
@@ -115,7 +115,7 @@ class AsyncPacing:
         Callers are served in order of arrival. It raises TimeoutError after `timeout` seconds,
         and ValueError at once for a cost that can never fit. Cancelling it loses no quota.
         """
-        return PendingPermit(self._acquire(key, cost, timeout, self._task_calls(), TaskWaiter))
+        return PendingPermit(self._acquire(key, cost, timeout, TaskWaiter))
 
     @overload
     def throttle(self, function: F, /) -> F: ...
@@ -150,29 +150,20 @@ class AsyncPacing:
             return lambda function: _throttled(self, function, key, cost, timeout)
         return _throttled(self, function, key, cost, timeout)
 
-    def _task_calls(self) -> Calls:
-        return AwaitedCalls(self) if self._lines.remote else Calls(self)
-
     async def _acquire(
-        self,
-        key: Key,
-        cost: Cost,
-        timeout: Duration | None,
-        calls: Calls,
-        new_waiter: Callable[[Cost, int | None], Waiter],
+        self, key: Key, cost: Cost, timeout: Duration | None, new_waiter: Callable[[Cost, int], Waiter]
     ) -> Permit:
         lines, cost, timeout_ns = self._lines, self._policy.resolve(cost), _timeout_ns(timeout)
         # With nobody ahead, most calls need no line. Calls that do I/O would overtake each other.
-        if (timeout_ns == 0 or not lines.remote) and not lines.find(key):
-            decision = await calls.book("check", key, cost)
-            if decision.allowed:
+        if not lines.remote and not lines.find(key):
+            if decision := self._start(Operation.Reserve, key, cost, 0):
                 return Permit(self, key, cost, decision)
             if timeout_ns == 0 and decision.reason != "never":
                 raise timed_out()
         if not self._policy.can_fit(cost):
             raise never_fits()
-        waiter = new_waiter(cost, None if timeout_ns is None else lines.clock() + timeout_ns)
-        return Permit(self, key, cost, await lines.wait(key, waiter, calls))
+        waiter = new_waiter(cost, FOREVER if timeout_ns is None else lines.clock() + timeout_ns)
+        return Permit(self, key, cost, await lines.wait(self, key, waiter))
 
 
 class Pacing(AsyncPacing):
@@ -186,7 +177,7 @@ class Pacing(AsyncPacing):
         Callers are served in order of arrival. It raises TimeoutError after `timeout` seconds,
         and ValueError at once for a cost that can never fit. Ctrl-C ends it, and loses no quota.
         """
-        return finish(self._acquire(key, cost, timeout, Calls(self), ThreadWaiter))
+        return finish(self._acquire(key, cost, timeout, ThreadWaiter))
 
 
 def _timeout_ns(timeout: Duration | None) -> int | None:

@@ -1,11 +1,9 @@
 """A request, the same under ASGI and WSGI."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, MutableMapping
+from collections.abc import Callable, Mapping, MutableMapping
 from functools import cached_property
 from typing import Any
-
-from ._native import ClientKeys
 
 
 class Request(ABC):
@@ -14,9 +12,9 @@ class Request(ABC):
     `raw` is the ASGI scope or the WSGI environ.
     """
 
-    def __init__(self, raw: MutableMapping[str, Any], client_keys: ClientKeys) -> None:
+    def __init__(self, raw: MutableMapping[str, Any], client_key: Callable[[str, str], str]) -> None:
         self.raw = raw
-        self._client_keys = client_keys
+        self._client_key = client_key
 
     @property
     @abstractmethod
@@ -36,14 +34,19 @@ class Request(ABC):
     @property
     def client(self) -> str:
         """The client's address in its one spelling, which is the default key."""
-        forwarded_for = self.headers.get("x-forwarded-for") if self._client_keys.trusts_proxies else None
-        return self._client_keys.key(self._peer(), forwarded_for)
+        return self._client_key(*self._origin())
 
     @abstractmethod
     def _read_headers(self) -> dict[str, str]: ...
 
     @abstractmethod
-    def _peer(self) -> str: ...
+    def _origin(self) -> tuple[str, str]:
+        """The peer's address, and X-Forwarded-For."""
+
+
+def takes_response(scope: Mapping[str, Any]) -> bool:
+    """Some ASGI servers, such as Daphne, let a WebSocket's handshake be refused only by closing it."""
+    return scope["type"] == "http" or "websocket.http.response" in (scope.get("extensions") or ())
 
 
 class AsgiRequest(Request):
@@ -62,9 +65,10 @@ class AsgiRequest(Request):
             lines.setdefault(name.lower(), []).append(value)
         return {name.decode("latin-1"): b",".join(values).decode("latin-1") for name, values in lines.items()}
 
-    def _peer(self) -> str:
+    def _origin(self) -> tuple[str, str]:
         host, _ = self.raw.get("client") or ("", None)
-        return host or ""
+        lines = [value for name, value in self.raw.get("headers", ()) if name.lower() == b"x-forwarded-for"]
+        return host or "", b",".join(lines).decode("latin-1")
 
 
 class WsgiRequest(Request):
@@ -85,5 +89,5 @@ class WsgiRequest(Request):
             if name.startswith("HTTP_") or (name in ("CONTENT_TYPE", "CONTENT_LENGTH") and value)
         }
 
-    def _peer(self) -> str:
-        return self.raw.get("REMOTE_ADDR") or ""
+    def _origin(self) -> tuple[str, str]:
+        return self.raw.get("REMOTE_ADDR") or "", self.raw.get("HTTP_X_FORWARDED_FOR") or ""

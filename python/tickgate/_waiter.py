@@ -7,6 +7,8 @@ from abc import ABC, abstractmethod
 from ._native import Decision
 from ._types import Cost
 
+FOREVER = 2**64 - 1
+
 # Windows delivers Ctrl-C only once a wait on a lock has ended.
 _LONGEST_THREAD_SLEEP = 0.5
 
@@ -14,20 +16,15 @@ _LONGEST_THREAD_SLEEP = 0.5
 class Waiter(ABC):
     """Times are nanoseconds on the clock of the waiter's line."""
 
-    __slots__ = ("booking", "cost", "deadline", "error", "go_at", "loop", "released")
+    __slots__ = ("answer", "cost", "deadline", "loop", "ticket")
 
-    def __init__(self, cost: Cost, deadline: int | None, loop: asyncio.AbstractEventLoop | None) -> None:
+    def __init__(self, cost: Cost, deadline: int, loop: asyncio.AbstractEventLoop | None) -> None:
         self.cost = cost
         self.deadline = deadline
         self.loop = loop
-        # What it has been charged, to be refunded if it does not go.
-        self.booking: Decision | None = None
-        self.go_at = 0
-        self.released = False
-        self.error: Exception | None = None
-
-    def time_left(self, now: int) -> int | None:
-        return None if self.deadline is None else max(self.deadline - now, 0)
+        self.ticket = 0
+        # What its `reserve` came to. A booking is refunded if it does not go.
+        self.answer: Decision | Exception | None = None
 
     def is_abandoned(self) -> bool:
         return self.loop is not None and self.loop.is_closed()
@@ -47,7 +44,7 @@ class Waiter(ABC):
 class ThreadWaiter(Waiter):
     __slots__ = ("_woken",)
 
-    def __init__(self, cost: Cost, deadline: int | None) -> None:
+    def __init__(self, cost: Cost, deadline: int) -> None:
         super().__init__(cost, deadline, None)
         self._woken = threading.Event()
 
@@ -70,7 +67,7 @@ class TaskWaiter(Waiter):
     __slots__ = ("_future", "_thread")
     loop: asyncio.AbstractEventLoop
 
-    def __init__(self, cost: Cost, deadline: int | None) -> None:
+    def __init__(self, cost: Cost, deadline: int) -> None:
         super().__init__(cost, deadline, asyncio.get_running_loop())
         self._thread = threading.get_ident()
         self._future: asyncio.Future[None] = self.loop.create_future()

@@ -5,9 +5,18 @@ import traceback
 from collections.abc import Awaitable, Callable, MutableMapping
 from typing import Any, TypeAlias
 
-from ._guard import DENIAL_BODY, DENIAL_HEADERS, CostSource, Guard, KeySource, Limits, headers_to_add
+from ._guard import (
+    DENIAL_BODY,
+    DENIAL_HEADERS,
+    CostSource,
+    Guard,
+    Headers,
+    KeySource,
+    Limits,
+    add_raw_headers,
+)
 from ._native import Decision
-from ._request import AsgiRequest, Request
+from ._request import AsgiRequest, Request, takes_response
 from ._types import HeaderStyle
 
 __all__ = ["RateLimitMiddleware"]
@@ -30,13 +39,13 @@ class RateLimitMiddleware:
     key: a function of the Request, or a constant. The default, and None, mean its client's address.
     cost: a function of the Request, or a constant.
     exempt: a function of the Request, which is true for those that are not limited.
-    on_denied: a function of the Request and the Decision, plain or async. It returns the response
-        as an ASGI application, such as a Starlette Response. The limit's headers are added to it.
+    on_denied: a function of the Request and the Decision. It returns the response as an ASGI
+        application, such as a Starlette Response. The limit's headers are added to it.
     headers: "draft-10", "x-ratelimit" or "retry-after".
     trusted_proxies: how many of your proxies append to X-Forwarded-For. With 0 it is ignored.
     ipv6_prefix: IPv6 addresses that share this many bits are one client.
 
-    A WebSocket's handshake counts as one request.
+    Each function may be async. A WebSocket's handshake counts as one request.
     """
 
     def __init__(
@@ -83,26 +92,23 @@ class RateLimitMiddleware:
             raise self._guard.with_traceback(None)
         if scope["type"] not in ("http", "websocket"):
             return await self.app(scope, receive, send)
-        request = AsgiRequest(scope, self._guard.client_keys)
+        request = AsgiRequest(scope, self._guard.client_key)
         denial, headers = await self._guard.decide(request)
-        app = self.app if denial is None else await self._response(request, denial)
+        if denial is None:
+            app = self.app
+        elif not takes_response(scope):
+            app = _refuse_handshake
+        elif self._on_denied:
+            app = await self._guard.call("on_denied", self._on_denied, request, denial)
+        else:
+            app = _too_many_requests
         await app(scope, receive, _adding(headers, send) if headers else send)
 
-    async def _response(self, request: Request, denial: Decision) -> _App:
-        scope = request.raw
-        if scope["type"] == "websocket" and "websocket.http.response" not in (scope.get("extensions") or ()):
-            return _refuse_handshake
-        response = self._on_denied(request, denial) if self._on_denied else _too_many_requests
-        return await response if isinstance(response, Awaitable) else response
 
-
-def _adding(headers: dict[str, str], send: _Send) -> _Send:
+def _adding(headers: Headers, send: _Send) -> _Send:
     async def send_with_headers(message: _Message) -> None:
         if message["type"] in _WITH_HEADERS:
-            present = list(message.get("headers") or ())
-            added = headers_to_add(headers, (name.decode("latin-1") for name, _ in present))
-            present += [(name.lower().encode(), value.encode()) for name, value in added]
-            message = {**message, "headers": present}
+            message = {**message, "headers": add_raw_headers(message.get("headers") or (), headers)}
         await send(message)
 
     return send_with_headers
@@ -110,8 +116,7 @@ def _adding(headers: dict[str, str], send: _Send) -> _Send:
 
 async def _too_many_requests(scope: _Message, receive: _Receive, send: _Send) -> None:
     response = "http.response" if scope["type"] == "http" else "websocket.http.response"
-    headers = [(name.lower().encode(), value.encode()) for name, value in DENIAL_HEADERS.items()]
-    await send({"type": f"{response}.start", "status": 429, "headers": headers})
+    await send({"type": f"{response}.start", "status": 429, "headers": add_raw_headers((), DENIAL_HEADERS)})
     await send({"type": f"{response}.body", "body": DENIAL_BODY})
 
 

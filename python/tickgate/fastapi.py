@@ -4,12 +4,12 @@ import copy
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from fastapi import HTTPException, Response
+from fastapi import HTTPException, Response, WebSocketException, status
 from fastapi.requests import HTTPConnection
 
-from ._guard import DENIAL_TEXT, CostSource, Guard, KeySource, Limits, headers_to_add
+from ._guard import DENIAL_TEXT, CostSource, Guard, KeySource, Limits, add_raw_headers
 from ._native import Decision
-from ._request import AsgiRequest, Request
+from ._request import AsgiRequest, Request, takes_response
 from ._types import HeaderStyle
 
 __all__ = ["RateLimit"]
@@ -51,19 +51,19 @@ class RateLimit:
         )
 
     async def __call__(self, connection: HTTPConnection, response: Response) -> None:
-        request = AsgiRequest(connection.scope, self._guard.client_keys)
+        request = AsgiRequest(connection.scope, self._guard.client_key)
         denial, headers = await self._guard.decide(request)
         if denial is None:
-            _add(headers, response)
+            # Dependencies run from the outside in.
+            response.raw_headers[:] = add_raw_headers(response.raw_headers, headers, is_outer=False)
             return
+        if not takes_response(connection.scope):
+            raise WebSocketException(status.WS_1008_POLICY_VIOLATION, DENIAL_TEXT)
         if self._on_denied is None:
-            raise HTTPException(429, DENIAL_TEXT, headers)
-        custom = self._on_denied(request, denial)
+            raise HTTPException(429, DENIAL_TEXT, dict(headers))
         # A copy, as the function may return the same response each time.
-        custom = copy.copy(await custom if isinstance(custom, Awaitable) else custom)
-        custom.raw_headers = custom.raw_headers + [
-            (name.lower().encode(), value.encode()) for name, value in headers_to_add(headers, custom.headers)
-        ]
+        custom = copy.copy(await self._guard.call("on_denied", self._on_denied, request, denial))
+        custom.raw_headers = add_raw_headers(custom.raw_headers, headers)
         # A dependency can end a request only by raising, and only a handler can turn that into a response.
         handlers, _ = connection.scope["starlette.exception_handlers"]
         handlers.setdefault(_DeniedError, _respond)
@@ -77,8 +77,3 @@ class _DeniedError(Exception):
 
 async def _respond(_: Any, denied: _DeniedError) -> Response:
     return denied.response
-
-
-def _add(headers: dict[str, str], response: Response) -> None:
-    for name, value in headers_to_add(headers, response.headers):
-        response.headers.append(name, value)

@@ -12,7 +12,7 @@ from ._guard import (
     Guard,
     KeySource,
     Limits,
-    headers_to_add,
+    add_headers,
 )
 from ._native import Decision
 from ._request import Request, WsgiRequest
@@ -28,8 +28,8 @@ class RateLimitMiddleware:
 
         app.wsgi_app = RateLimitMiddleware(app.wsgi_app, "100/minute")
 
-    The options are those of `tickgate.asgi.RateLimitMiddleware`, but `on_denied` returns a WSGI
-    application, such as a Flask Response.
+    The options are those of `tickgate.asgi.RateLimitMiddleware`, but no function may be async,
+    and `on_denied` returns a WSGI application, such as a Flask Response.
     """
 
     def __init__(
@@ -60,16 +60,17 @@ class RateLimitMiddleware:
         )
 
     def __call__(self, environ: dict[str, Any], start_response: Callable[..., Any]) -> Iterable[bytes]:
-        request = WsgiRequest(environ, self._guard.client_keys)
+        request = WsgiRequest(environ, self._guard.client_key)
         denial, headers = finish(self._guard.decide(request))
 
         def start_with_headers(status: str, present: list[tuple[str, str]], exc_info: Any = None) -> Any:
-            lines = [*present, *headers_to_add(headers, (name for name, _ in present))]
+            lines = add_headers(present, headers) if headers else present
             return start_response(status, lines, exc_info) if exc_info else start_response(status, lines)
 
         if denial is None:
             return self.app(environ, start_with_headers)
         if self._on_denied:
-            return self._on_denied(request, denial)(environ, start_with_headers)
-        start_with_headers(f"429 {DENIAL_TEXT}", list(DENIAL_HEADERS.items()))
+            response: _App = finish(self._guard.call("on_denied", self._on_denied, request, denial))
+            return response(environ, start_with_headers)
+        start_with_headers(f"429 {DENIAL_TEXT}", DENIAL_HEADERS)
         return [] if request.method == "HEAD" else [DENIAL_BODY]

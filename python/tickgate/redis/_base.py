@@ -1,29 +1,33 @@
-"""What the blocking and the asyncio limiter share: all but the sending."""
+"""What the blocking and the asyncio limiter share: all but the sending. See core/src/store/client.rs."""
 
 import asyncio
-import contextlib
-import hashlib
 import logging
-from collections.abc import Generator
-from time import monotonic
-from typing import Any, Literal, TypeAlias
+import secrets
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from redis.exceptions import NoScriptError, RedisClusterException, RedisError
 
+from .._forks import renewed_in_child
 from .._limiter import Limiter
 from .._line import Lines
-from .._native import Policy, RedisCodec, nanoseconds
+from .._native import Decision, Operation, Policy, StoreClient, nanoseconds
 from .._types import Cost, Duration, Key
 
+if TYPE_CHECKING:
+    from .._native import _Fault, _Reply
+
 OnFailure: TypeAlias = Literal["raise", "allow", "deny", "local"] | Limiter
-# Yields commands, takes their replies or failures, and returns an answer.
-Steps: TypeAlias = Generator[tuple[str, str, int, str, str], Any, Any]
+Commands: TypeAlias = Sequence[tuple[str, str, int, str, str]]
 
-_TIMEOUTS = (TimeoutError, asyncio.TimeoutError)
-FAILURES = (RedisError, RedisClusterException, OSError, *_TIMEOUTS)
+# Flights at once, which each take a connection, and commands in each.
+_ON_A_SERVER = 4, 64
+# A cluster's pipeline would wait for its slowest node.
+_ON_A_CLUSTER = 32, 1
 
-_APPEND_SHA = hashlib.sha1(RedisCodec.APPEND_SCRIPT.encode(), usedforsecurity=False).hexdigest()
-_MAX_TIMEOUT = 86_400
+_FAILURES = (RedisError, RedisClusterException, OSError, asyncio.TimeoutError)
+_MAX_TIMEOUT_NS = 86_400 * 10**9
 _logger = logging.getLogger("tickgate")
 
 
@@ -40,21 +44,53 @@ def wrong_client(client: object, module: str, other_limiter: str) -> str:
     return f"client must be a {module}.Redis or {module}.RedisCluster, not {found}; see also {other_limiter}"
 
 
-class SharedLimiter:
+def pipeline_of(client: Any, commands: Commands) -> Any:
+    pipeline = client.pipeline(transaction=False)
+    for command in commands:
+        pipeline.execute_command(*command)
+    return pipeline
+
+
+def _classify(result: object) -> "bytes | _Fault":
+    if isinstance(result, bytes | str):
+        return result.encode() if isinstance(result, str) else result
+    if isinstance(result, NoScriptError):
+        return "no script"
+    if not isinstance(result, _FAILURES):
+        return "refused"
+    # Which pools raise the class depends on the version of redis-py.
+    is_full = str(result).startswith(("Too many connections", "No connection available"))
+    return "crowded" if is_full or type(result).__name__ == "MaxConnectionsError" else "error"
+
+
+class SharedLimiter(ABC):
     _policy: Policy
 
     def __init__(
-        self, policy: str, algorithm: str | None, prefix: str, timeout: Duration, on_failure: OnFailure
+        self,
+        policy: str,
+        algorithm: str | None,
+        prefix: str,
+        timeout: Duration,
+        on_failure: OnFailure,
+        is_cluster: bool,
     ) -> None:
-        self._policy = Policy(policy, algorithm)
-        self._codec = RedisCodec(self._policy, prefix)
-        self._prefix = prefix
-        self._timeout = nanoseconds("timeout", timeout) / 1e9
-        if not 0 < self._timeout <= _MAX_TIMEOUT:
+        self._policy, self._prefix = Policy(policy, algorithm), prefix
+        timeout_ns = nanoseconds("timeout", timeout)
+        if not 0 < timeout_ns <= _MAX_TIMEOUT_NS:
             raise ValueError(f"timeout must be above 0 and at most a day; got {timeout!r}")
-        self._on_failure = self._read_on_failure(on_failure)
-        self._failing = False
+        self._local = on_failure if isinstance(on_failure, Limiter) else Limiter(self.policy)
+        # Otherwise the first call of an outage would be the one to find out.
+        own, its = ({rule.unit for rule in Limiter(each.policy).status()} for each in (self, self._local))
+        if own != its:
+            raise ValueError(f"the on_failure limiter must count {sorted(own)}, not {sorted(its)}")
+        choice = "local" if isinstance(on_failure, Limiter) else on_failure
+        room = _ON_A_CLUSTER if is_cluster else _ON_A_SERVER
+        self._core = StoreClient(self._policy, prefix, timeout_ns, choice, room)
+        self._is_degraded = False
         self._lines = Lines(remote=True)
+        self._renew()
+        renewed_in_child.add(self)
 
     @property
     def policy(self) -> str:
@@ -64,82 +100,64 @@ class SharedLimiter:
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.policy!r}, prefix={self._prefix!r})"
 
-    def _read_on_failure(self, choice: OnFailure) -> OnFailure:
-        if isinstance(choice, Limiter):
-            # Otherwise the first call of an outage would be the one to find out.
-            own, its = (
-                {rule.unit for rule in Limiter(text).status()} for text in (self.policy, choice.policy)
-            )
-            if own != its:
-                raise ValueError(f"the on_failure limiter must count {sorted(own)}, not {sorted(its)}")
-            return choice
-        if choice not in ("raise", "allow", "deny", "local"):
-            kind = ValueError if isinstance(choice, str) else TypeError
-            raise kind(f"on_failure must be 'raise', 'allow', 'deny', 'local' or a Limiter; got {choice!r}")
-        return Limiter(self.policy) if choice == "local" else choice
+    @abstractmethod
+    def _send(self, flight: int, commands: Commands) -> None:
+        """Start the commands, and pass their replies or errors to `_land` later."""
 
-    def _call(self, verb: str, key: Key, cost: Cost, argument: Any, now_ns: int | None) -> Steps:
-        name, request = self._codec.request(verb, key, cost, argument, now_ns)
-        try:
-            if not self._codec.may_ask():
-                raise StoreError("Redis keeps timing out, so this call did not wait for it")
-            answer = yield from self._ask(name, request)
-        except StoredValueError:
-            raise
-        except StoreError as error:
-            if self._on_failure == "raise" or (verb == "status" and isinstance(self._on_failure, str)):
-                raise
-            if not self._failing:
-                _logger.warning("%r is degraded: %s", self, error)
-            self._failing = True
-            answer = self._without_store(verb, key, cost, argument, now_ns)
-        else:
-            if self._failing:
-                _logger.warning("%r is using Redis again", self)
-            self._failing = False
-            if verb == "status":
-                answer = Limiter(self.policy, snapshot=answer[0]).status(now_ns=answer[1])
-        if verb == "block":
-            self._lines.hold(key)
-        elif verb in ("refund", "reset"):
-            self._lines.wake(key)
-        return answer
+    @abstractmethod
+    def _tick_after(self, seconds: float) -> None:
+        """Set the timer, unless it is set."""
 
-    def _ask(self, name: str, request: str) -> Steps:
-        started, step = monotonic(), "resend"
-        try:
-            while step == "resend":
-                try:
-                    reply = yield "EVALSHA", _APPEND_SHA, 1, name, request
-                except NoScriptError:
-                    reply = yield "EVAL", RedisCodec.APPEND_SCRIPT, 1, name, request
-                reply = reply.encode() if isinstance(reply, str) else reply
-                answer, step, request = self._codec.read(reply, monotonic() - started)
-            if step == "too late":
-                raise TimeoutError
-        except _TIMEOUTS as error:
-            self._codec.timed_out()
-            raise StoreError(f"Redis gave no reply within {self._timeout} s") from error
-        except FAILURES as error:
-            raise StoreError(f"Redis failed: {error}") from error
-        if step == "fold":
-            # The answer stands without it, and a later caller folds instead.
-            with contextlib.suppress(*FAILURES):
-                yield "EVAL", RedisCodec.FOLD_SCRIPT, 1, name, request
-        elif step == "refused":
-            raise StoredValueError(f"Redis key {name!r}: {request}")
-        return answer
+    def _renew(self) -> None:
+        # A child that went on with its parent's session would see its refunds taken for repeats.
+        self._core.restart(secrets.randbits(64))
 
-    def _without_store(self, verb: str, key: Key, cost: Cost, argument: Any, now_ns: int | None) -> Any:
-        local, decides = self._on_failure, verb in ("check", "peek", "reserve")
-        if not isinstance(local, Limiter):
-            return decides and self._codec.without_store(cost, local == "allow", now_ns)
-        options = {
-            "reserve": {"cost": cost, "max_wait": argument},
-            "refund": {"cost": cost, "charged_at_ns": argument},
-            "block": {"duration": argument},
-            "reset": {},
-            "status": {},
-        }
-        answer = getattr(local, verb)(key, **options.get(verb, {"cost": cost}), now_ns=now_ns)
-        return RedisCodec.degrade(answer) if decides else answer or False
+    def _submit(
+        self,
+        done: Callable[[Any], None],
+        operation: Operation,
+        key: Key,
+        cost: Cost,
+        argument: Any,
+        now_ns: int | None,
+    ) -> None:
+        call = operation, key, cost, argument, now_ns
+        self._follow(self._core.submit((done, call), *call))
+
+    def _land(self, flight: int, results: Sequence[Any]) -> None:
+        self._follow(self._core.land(flight, [_classify(result) for result in results]), results)
+
+    def _follow(self, replies: "list[_Reply]", results: Sequence[Any] = ()) -> None:
+        while flight := self._core.take_off():
+            self._send(*flight)
+        if seconds := self._core.next_tick():
+            self._tick_after(seconds)
+        for reply in replies:
+            done, (operation, key, *_) = reply[0]
+            try:
+                result = self._result(reply, results)
+            except Exception as error:
+                result = error
+            self._lines.hear(key, operation)
+            done(result)
+
+    def _result(self, reply: "_Reply", results: Sequence[Any]) -> Any:
+        (_, call), kind, value, failure = reply
+        message, command, is_of_value = failure or ("", None, False)
+        cause = None if command is None else results[command]
+        message += f": {cause}" if cause else ""
+        if kind != "raise" and self._is_degraded != bool(failure):
+            self._is_degraded = bool(failure)
+            _logger.warning("%r is %s", self, f"degraded: {message}" if failure else "using Redis again")
+        match kind:
+            case "value":
+                return value
+            case "state":
+                return Limiter(self.policy, snapshot=value[0]).status(now_ns=value[1])
+            case "local":
+                result = self._local._apply(*call)
+                return result._degraded() if isinstance(result, Decision) else result or False
+            case "raise" if is_of_value:
+                raise cause if isinstance(cause, Exception) else StoredValueError(f"Redis {message}")
+            case "raise":
+                raise StoreError(message) from cause or TimeoutError()

@@ -1,18 +1,20 @@
 """The limiter whose calls block."""
 
-from collections.abc import Callable
-from time import monotonic
+import threading
+import time
+from concurrent.futures import Future
+from queue import SimpleQueue
 from typing import Any, cast
 
 from redis import Redis, RedisCluster
 
-from .._native import Decision
+from .._calls import unwrap
+from .._native import Decision, Operation
 from .._pacing import Pacing
 from .._records import RuleStatus
 from .._types import Cost, Duration, Key
-from ._base import FAILURES, OnFailure, SharedLimiter, Steps, wrong_client
-from ._direct import direct_for
-from ._workers import run_within
+from ._base import Commands, OnFailure, SharedLimiter, pipeline_of, wrong_client
+from ._workers import run_soon
 
 
 class RedisLimiter(SharedLimiter, Pacing):
@@ -25,7 +27,7 @@ class RedisLimiter(SharedLimiter, Pacing):
     client: your own redis.Redis or redis.RedisCluster. Time comes from its server.
     prefix: starts the name of every Redis key. Give each limit its own.
     algorithm: for rules that name none, as in Limiter.
-    timeout: the most seconds that a call waits for the store, whatever the client's own settings.
+    timeout: the most seconds that a call waits for a silent store, whatever the client's own settings.
     on_failure: what a call does if the store is down or slow: "raise" StoreError, "allow", "deny",
         or ask a "local" Limiter, which may be your own. Such a decision has `degraded` set.
     """
@@ -42,68 +44,82 @@ class RedisLimiter(SharedLimiter, Pacing):
     ) -> None:
         if not isinstance(client, Redis | RedisCluster):
             raise TypeError(wrong_client(client, "redis", "AsyncRedisLimiter"))
-        super().__init__(policy, algorithm, prefix, timeout, on_failure)
-        self._execute: Callable[..., Any] = client.execute_command
-        self._direct = direct_for(client, self._timeout)
+        super().__init__(policy, algorithm, prefix, timeout, on_failure, isinstance(client, RedisCluster))
+        self._client: Any = client
 
     def allow(self, key: Key = "", cost: Cost = 1, *, now_ns: int | None = None) -> bool:
         """Charge `cost` and return True if every rule admits it. A denial charges nothing."""
-        return bool(self._run(self._call("check", key, cost, None, now_ns)))
+        return bool(self._run(Operation.Reserve, key, cost, 0, now_ns))
 
     def check(self, key: Key = "", cost: Cost = 1, *, now_ns: int | None = None) -> Decision:
         """Like `allow`, but return a Decision, with what is left and how long to wait."""
-        return cast("Decision", self._run(self._call("check", key, cost, None, now_ns)))
+        return cast("Decision", self._run(Operation.Reserve, key, cost, 0, now_ns))
 
     def peek(self, key: Key = "", cost: Cost = 1, *, now_ns: int | None = None) -> Decision:
         """Return the Decision that `check` would, with nothing charged or stored."""
-        return cast("Decision", self._run(self._call("peek", key, cost, None, now_ns)))
+        return cast("Decision", self._run(Operation.Peek, key, cost, None, now_ns))
 
     def reserve(
         self, key: Key = "", cost: Cost = 1, *, max_wait: Duration, now_ns: int | None = None
     ) -> Decision:
         """Book the first moment within `max_wait` that admits `cost`. Then wait for its `delay`."""
-        return cast("Decision", self._run(self._call("reserve", key, cost, max_wait, now_ns)))
+        return cast("Decision", self._run(Operation.Reserve, key, cost, max_wait, now_ns))
 
     def charge(self, key: Key = "", cost: Cost = 1, *, now_ns: int | None = None) -> bool:
         """Charge `cost` whatever is left. Return False if the store failed."""
-        return bool(self._run(self._call("charge", key, cost, None, now_ns)))
+        return bool(self._run(Operation.Charge, key, cost, None, now_ns))
 
     def refund(
         self, key: Key = "", cost: Cost = 1, *, charged_at_ns: int | None, now_ns: int | None = None
     ) -> bool:
         """Give back `cost` that was charged at a decision's `at_ns`. Return False if the store failed."""
-        return bool(self._run(self._call("refund", key, cost, charged_at_ns, now_ns)))
+        return bool(self._run(Operation.Refund, key, cost, charged_at_ns, now_ns))
 
     def block(self, key: Key = "", duration: Duration | None = None, *, now_ns: int | None = None) -> bool:
         """Deny the key for `duration` seconds, everywhere. Return False if the store failed."""
-        return bool(self._run(self._call("block", key, 0, duration, now_ns)))
+        return bool(self._run(Operation.Block, key, 0, duration, now_ns))
 
     def reset(self, key: Key = "", *, now_ns: int | None = None) -> bool:
         """Forget the key's charges, bookings and block. Return False if the store failed."""
-        return bool(self._run(self._call("reset", key, 0, None, now_ns)))
+        return bool(self._run(Operation.Reset, key, 0, None, now_ns))
 
     def status(self, key: Key = "", *, now_ns: int | None = None) -> list[RuleStatus]:
         """Return what the key has used and has left, as a RuleStatus for each rule."""
-        return cast("list[RuleStatus]", self._run(self._call("status", key, 0, None, now_ns)))
+        return cast("list[RuleStatus]", self._run(Operation.Status, key, 0, None, now_ns))
 
-    def _run(self, steps: Steps) -> Any:
-        # The direct connection waits for a whole timeout, so only the first command may use it.
-        deadline, direct = monotonic() + self._timeout, self._direct
+    def _run(self, operation: Operation, key: Key, cost: Cost, argument: Any, now_ns: int | None) -> Any:
+        results: SimpleQueue[Any] = SimpleQueue()
+        self._submit(results.put, operation, key, cost, argument, now_ns)
+        return unwrap(results.get())
+
+    def _start(self, operation: Operation, key: Key, cost: Cost, argument: Any = None) -> Future[Any]:
+        future: Future[Any] = Future()
+        self._submit(future.set_result, operation, key, cost, argument, None)
+        return future
+
+    def _renew(self) -> None:
+        super()._renew()
+        self._timer = threading.Lock()
+
+    def _send(self, flight: int, commands: Commands) -> None:
+        run_soon(self._fly, flight, commands)
+
+    def _fly(self, flight: int, commands: Commands) -> None:
         try:
-            command = next(steps)
-            while True:
-                try:
-                    reply = (direct and direct.send(command)) or self._through_client(command, deadline)
-                except FAILURES as error:
-                    command = steps.throw(error)
-                else:
-                    command = steps.send(reply)
-                direct = None
-        except StopIteration as done:
-            return done.value
+            if len(commands) == 1:
+                results = [self._client.execute_command(*commands[0])]
+            else:
+                results = pipeline_of(self._client, commands).execute(raise_on_error=False)
+        except Exception as error:
+            results = [error] * len(commands)
+        self._land(flight, results)
 
-    def _through_client(self, command: tuple[Any, ...], deadline: float) -> Any:
-        reply = run_within(deadline - monotonic(), self._execute, *command)
-        if self._direct:
-            self._direct.open_soon()
-        return reply
+    def _tick_after(self, seconds: float) -> None:
+        if self._timer.acquire(blocking=False):
+            run_soon(self._tick, seconds)
+
+    def _tick(self, seconds: float) -> None:
+        time.sleep(seconds)
+        self._timer.release()
+        # A thread cannot be cancelled, so a flight that is given up runs on.
+        self._follow(self._core.tick()[0])

@@ -16,8 +16,8 @@ const SUPPLIED: u8 = 2;
 /// A call's `now_ns` argument.
 pub type Now<'a, 'py> = Option<&'a Bound<'py, PyAny>>;
 
-pub struct Timeline {
-    system: SystemClock,
+pub struct TimeSource {
+    pub system: SystemClock,
     pub custom: Option<Py<PyAny>>,
     /// The source of the first call that could change anything.
     source: AtomicU8,
@@ -30,7 +30,7 @@ pub struct Reading {
     source: u8,
 }
 
-impl Timeline {
+impl TimeSource {
     pub fn new(clock: Option<Bound<'_, PyAny>>) -> PyResult<Self> {
         if let Some(clock) = clock.as_ref().filter(|clock| !clock.is_callable()) {
             return Err(wrong_type("clock", "a callable that gives nanoseconds", clock));

@@ -1,0 +1,101 @@
+//! The core's guard, for the middleware.
+
+use std::sync::Mutex;
+
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedStr;
+use pyo3::types::PyString;
+use tickgate::bindings::guard::{self, Headers, Step, gather, merge};
+use tickgate::http::{ClientKeys, HeaderStyle};
+
+use crate::arguments::{Given, count};
+use crate::decision::Decision;
+use crate::errors::{invalid, wrong_value};
+use crate::lock;
+use crate::policy::Policy;
+
+pub fn header_style(style: &str) -> PyResult<HeaderStyle> {
+    match style {
+        "draft-10" => Ok(HeaderStyle::Draft10),
+        "x-ratelimit" => Ok(HeaderStyle::XRateLimit),
+        "retry-after" => Ok(HeaderStyle::RetryAfterOnly),
+        _ => {
+            let styles = "'draft-10', 'x-ratelimit' or 'retry-after'";
+            Err(invalid(format_args!("the style of headers must be {styles}; got {style:?}")))
+        }
+    }
+}
+
+#[pyclass(frozen, module = "tickgate._native")]
+pub struct Guard(guard::Guard);
+
+#[pymethods]
+impl Guard {
+    /// Each limit is a name, a policy, and whether its limiter is remote.
+    #[new]
+    fn new(
+        limits: Vec<(PyBackedStr, Bound<'_, Policy>, bool)>,
+        style: &str,
+        trusted_proxies: &Bound<'_, PyAny>,
+        ipv6_prefix: &Bound<'_, PyAny>,
+    ) -> PyResult<Self> {
+        let keys = ClientKeys::new().trusted_proxies(count("trusted_proxies", trusted_proxies)?);
+        let bits = count("ipv6_prefix", ipv6_prefix)?.try_into().unwrap_or(u32::MAX);
+        let keys =
+            keys.ipv6_prefix(bits).map_err(|_| wrong_value("ipv6_prefix", "at most 128", ipv6_prefix))?;
+        let mut guard = guard::Guard::new(header_style(style)?, keys);
+        for (name, policy, is_remote) in limits {
+            guard.add(&name, &policy.get().0, is_remote).map_err(invalid)?;
+        }
+        Ok(Self(guard))
+    }
+
+    /// The default key, and a warning if many clients are likely to share it.
+    fn client(
+        &self,
+        peer: &Bound<'_, PyString>,
+        forwarded_for: &Bound<'_, PyString>,
+    ) -> (String, Option<&str>) {
+        let peer = peer.to_string_lossy();
+        let (key, warning) = self.0.client(&peer, Some(&forwarded_for.to_string_lossy()));
+        (key.as_str().into(), warning)
+    }
+}
+
+#[pyclass(frozen, module = "tickgate._native")]
+pub struct Passage(Py<Guard>, Mutex<guard::Passage>);
+
+#[pymethods]
+impl Passage {
+    #[new]
+    fn new(guard: Py<Guard>) -> Self {
+        Self(guard, Mutex::default())
+    }
+
+    fn add(&self, policy: &Policy, cost: Given<'_, '_>) -> PyResult<()> {
+        policy.to_admit(cost).map(|cost| lock(&self.1).add(cost))
+    }
+
+    /// The step's name, and the limit that it is about.
+    fn step(&self) -> (&'static str, usize) {
+        match lock(&self.1).step(&self.0.get().0) {
+            Step::Peek => ("peek", 0),
+            Step::Check(limit) => ("check", limit),
+            Step::Admit => ("admit", 0),
+            Step::Deny(limit) => ("deny", limit),
+        }
+    }
+
+    fn answer(&self, limit: usize, decision: &Decision) {
+        lock(&self.1).answer(limit, &decision.core);
+    }
+
+    fn headers(&self) -> Headers {
+        self.0.get().0.headers(&lock(&self.1))
+    }
+}
+
+#[pyfunction]
+pub fn merge_headers(present: Vec<(String, String)>, own: Vec<(String, String)>, is_outer: bool) -> Headers {
+    merge(&gather(present), &gather(own), is_outer)
+}
