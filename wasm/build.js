@@ -31,7 +31,7 @@ const INSTANCE_FILES = {
 const modules = (wasm, external) => ({
   name: "modules",
   resolveId(id, importer = "") {
-    const isShared = importer.endsWith(SHARED) || importer.endsWith("codec.ts");
+    const isShared = importer.endsWith(SHARED) || /shared.(client|object)\.ts$/.test(importer);
     if (id.endsWith(".wasm")) return { id: `./${wasm.shipped}`, external: true };
     if (external.includes(id)) return { id: isShared ? `${id}-shared` : id, external: true };
     return id in INSTANCE_FILES && (isShared || !id.startsWith("."))
@@ -53,7 +53,6 @@ function bundle(input, dir, format, external, wasm = WASM) {
     external: [/^cloudflare:/, /^node:/],
     makeAbsoluteExternalsRelative: false,
     plugins: [modules(wasm, external)],
-    moduleTypes: { ".lua": "text" },
     platform: "neutral",
     tsconfig: false,
     preserveEntrySignatures: "allow-extension",

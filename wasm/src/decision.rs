@@ -2,7 +2,7 @@
 //!
 //! A time takes two: its milliseconds, rounded up, and the nanoseconds that rounding added.
 
-use tickgate::bindings::{decided_at, decision_with};
+use tickgate::bindings::{decided_at, decision_with, more_after_seconds};
 use tickgate::{Decision, Reason};
 
 use crate::exchange::{NANOS_PER_MILLI, nanos, numbers, timestamp};
@@ -16,8 +16,15 @@ const WAIT: usize = 3;
 const RESET_AFTER: usize = 5;
 const NOW: usize = 7;
 const AT: usize = 9;
-/// For each of several rules, what remains and the time until it resets.
+/// For each of several rules: what remains, the time until it resets, and the seconds until it has
+/// more. A lone rule has only the last here.
 const RULES: usize = 11;
+const PER_RULE: usize = 4;
+
+/// In the order of `REASONS` there.
+fn number(reason: Reason) -> f64 {
+    reason.pick([1.0, 2.0, 3.0, 4.0])
+}
 
 #[inline]
 fn set(slot: usize, value: f64) {
@@ -42,14 +49,7 @@ fn get_time(slot: usize) -> u64 {
 }
 
 pub fn put(decision: &Decision) {
-    let verdict = match decision.reason {
-        None => 0,
-        Some(Reason::Closed) => 2,
-        Some(Reason::Never) => 3,
-        Some(Reason::Full) => 4,
-        Some(_) => 1,
-    };
-    set(VERDICT, verdict.into());
+    set(VERDICT, decision.reason.map_or(0.0, number));
     set(REMAINING, decision.remaining as i64 as f64);
     set(RULE, decision.rule as f64);
     match decision.retry_after_ns {
@@ -61,19 +61,25 @@ pub fn put(decision: &Decision) {
     if let Some(at) = decision.at {
         set_time(AT, at.as_nanos());
     }
-    if let rules @ [_, _, ..] = decision.rules() {
-        for (index, rule) in rules.iter().enumerate() {
-            set(RULES + 3 * index, rule.remaining as f64);
-            set_time(RULES + 3 * index + 1, rule.reset_after_ns);
+    match (decision.rules(), more_after_seconds(decision)) {
+        ([_], &[more_after, ..]) => set(RULES + 3, more_after.into()),
+        (rules, more_after) => {
+            for ((rule, &more_after), at) in rules.iter().zip(more_after).zip((RULES..).step_by(PER_RULE)) {
+                set(at, rule.remaining as f64);
+                set_time(at + 1, rule.reset_after_ns);
+                set(at + 3, more_after.into());
+            }
         }
     }
 }
 
 /// As much of a decision as headers and waiters read. JavaScript writes even a lone rule's figures.
 pub fn take(rule_count: usize) -> Decision {
-    let rules = (0..rule_count).map(|index| RULES + 3 * index).map(|at| (get(at) as u64, get_time(at + 1)));
+    let rules = (0..rule_count).map(|index| RULES + PER_RULE * index);
+    let rules = rules.map(|at| (get(at) as u64, get_time(at + 1), get(at + 3) as u32));
     let mut decision = decision_with(timestamp(get_time(NOW)), rules);
     decision.allowed = get(VERDICT) == 0.0;
+    decision.reason = Some(Reason::Closed).filter(|&closed| get(VERDICT) == number(closed));
     decision.rule = get(RULE) as usize;
     if decision.allowed {
         decision.delay_ns = get_time(WAIT);

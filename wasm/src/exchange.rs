@@ -23,8 +23,8 @@ const KEPT_OUTPUT: usize = 4_096;
 
 #[repr(C)]
 struct Exchange {
-    numbers: [Cell<f64>; 40],
-    /// Exact timestamps: a call's own, and that of the charge which it refunds.
+    numbers: [Cell<f64>; 44],
+    /// Exact timestamps: a call's own, and its argument.
     times: [Cell<u64>; 2],
     short_input: Cell<[u8; SHORT]>,
     long_input: Cell<Vec<u8>>,
@@ -35,7 +35,7 @@ struct Exchange {
 unsafe impl Sync for Exchange {}
 
 static EXCHANGE: Exchange = Exchange {
-    numbers: [const { Cell::new(0.0) }; 40],
+    numbers: [const { Cell::new(0.0) }; 44],
     times: [const { Cell::new(0) }; 2],
     short_input: Cell::new([0; SHORT]),
     long_input: Cell::new(Vec::new()),
@@ -168,8 +168,9 @@ pub fn now(ms: f64) -> Timestamp {
     timestamp(if ms < 0.0 { EXCHANGE.times[0].get() } else { nanos(ms) })
 }
 
-pub fn charged_at() -> Timestamp {
-    timestamp(EXCHANGE.times[1].get())
+/// A call's argument in nanoseconds: `ms`, or the exact one if that is negative.
+pub fn argument(ms: f64) -> u64 {
+    if ms < 0.0 { EXCHANGE.times[1].get() } else { nanos(ms) }
 }
 
 #[inline]

@@ -10,11 +10,12 @@ extern crate alloc;
 
 mod decision;
 mod exchange;
-mod http;
+mod guard;
+mod operation;
 mod policy;
-mod shared;
+mod store;
 mod table;
-mod waiting;
+mod wait;
 
 #[cfg(target_arch = "wasm32")]
 #[global_allocator]

@@ -9,8 +9,13 @@ use wasm_bindgen::prelude::wasm_bindgen;
 use crate::exchange::{Outcome, numbers, print, put_numbers, room, succeeds, with_text};
 
 /// What [`RawPolicy::resolve`] is asked for.
-const TO_ADMIT: u32 = 0;
-const TO_ADJUST: u32 = 1;
+#[wasm_bindgen]
+#[derive(Clone, Copy)]
+pub enum Purpose {
+    Admit,
+    Adjust,
+    Settle,
+}
 
 #[wasm_bindgen]
 pub struct RawPolicy(pub(crate) Rc<Policy>);
@@ -19,7 +24,7 @@ pub struct RawPolicy(pub(crate) Rc<Policy>);
 impl RawPolicy {
     /// Parses the input. `algorithm` is an index of [`Algorithm::ALL`].
     pub fn parse(len: usize, algorithm: usize) -> Option<RawPolicy> {
-        let default = Algorithm::ALL.get(algorithm).copied().unwrap_or_default();
+        let default = *Algorithm::ALL.get(algorithm)?;
         let parse = || -> Outcome<Self> {
             let policy = with_text(len, |text| Policy::parse(text, default))?;
             room()?;
@@ -41,7 +46,7 @@ impl RawPolicy {
     ///
     /// The input has the names, each ended by a comma. Their amounts follow `MAX_RULES` numbers
     /// that hold the booked cost, if this is a settlement; its refund and then its charge result.
-    pub fn resolve(&self, purpose: u32, len: usize) -> bool {
+    pub fn resolve(&self, purpose: Purpose, len: usize) -> bool {
         with_text(len, |names| {
             // One name too many is enough for the error.
             let (mut named, mut count) = ([("", 0); MAX_RULES + 1], 0);
@@ -60,12 +65,12 @@ impl RawPolicy {
 }
 
 impl RawPolicy {
-    fn put_amounts(&self, purpose: u32, cost: Cost<'_>) -> Outcome {
+    fn put_amounts(&self, purpose: Purpose, cost: Cost<'_>) -> Outcome {
         let policy = &*self.0;
         let (first, second) = match purpose {
-            TO_ADMIT => (Amounts::to_admit(policy, cost)?, None),
-            TO_ADJUST => (Amounts::to_adjust(policy, cost)?, None),
-            _ => {
+            Purpose::Admit => (Amounts::to_admit(policy, cost)?, None),
+            Purpose::Adjust => (Amounts::to_adjust(policy, cost)?, None),
+            Purpose::Settle => {
                 let booked = Amounts::to_admit(policy, staged_cost(policy, -1.0, &mut None))?;
                 let settlement = booked.settle(policy, cost)?;
                 (settlement.refund, Some(settlement.charge))

@@ -1,15 +1,23 @@
 //! The keyed limiter. In each call the key is the input, of `key_len` bytes.
 
 use alloc::rc::Rc;
-use core::time::Duration;
 
-use tickgate::bindings::MAX_SLICE_COUNTS;
-use tickgate::{Decision, Error, Growing, KeyedLimiter, OnFull, Policy, TableOptions};
+use tickgate::bindings::{self, MAX_SLICE_COUNTS};
+use tickgate::{Growing, Key, KeyedLimiter, OnFull, Policy, TableOptions, Timestamp};
 use wasm_bindgen::prelude::wasm_bindgen;
 
 use crate::decision;
 use crate::exchange::{self, NANOS_PER_MILLI, Outcome, key, now, put_numbers, room, succeeds};
+use crate::operation::{Operation, staged_call};
 use crate::policy::{RawPolicy, staged_cost};
+
+/// What an operation came to. A decision is in the numbers, and a status is the output.
+#[wasm_bindgen]
+pub enum Applied {
+    Decided = 1,
+    Status,
+    Done,
+}
 
 #[wasm_bindgen]
 pub struct RawTable(pub(crate) KeyedLimiter<Growing, Rc<Policy>>);
@@ -36,7 +44,7 @@ impl RawTable {
     }
 
     pub fn reseed(&mut self, high: u32, low: u32) {
-        tickgate::bindings::reseed(&mut self.0, u64::from(high) << 32 | u64::from(low));
+        bindings::reseed(&mut self.0, u64::from(high) << 32 | u64::from(low));
     }
 
     /// Cannot fail, as JavaScript has checked the cost.
@@ -47,57 +55,35 @@ impl RawTable {
     }
 
     /// The decision is in the numbers.
-    pub fn reserve(&mut self, key_len: usize, cost: f64, max_wait_ms: f64, now_ms: f64) -> bool {
+    pub fn check(&mut self, key_len: usize, cost: f64, now_ms: f64) -> bool {
         let mut buffer = None;
         let cost = staged_cost(self.0.policy(), cost, &mut buffer);
-        let max_wait = Duration::from_millis(max_wait_ms as i64 as u64);
-        put_decision(&self.0.reserve(key(key_len), cost, max_wait, now(now_ms)))
+        // By reference, since copying a decision is a call out of WASM.
+        let decided = &self.0.check(key(key_len), cost, now(now_ms));
+        decided.as_ref().map(decision::put).map_err(|error| exchange::fail(error)).is_ok()
     }
 
-    pub fn peek(&self, key_len: usize, cost: f64, now_ms: f64) -> bool {
-        let mut buffer = None;
-        let cost = staged_cost(self.0.policy(), cost, &mut buffer);
-        put_decision(&self.0.peek(key(key_len), cost, now(now_ms)))
-    }
-
-    pub fn charge(&mut self, key_len: usize, cost: f64, now_ms: f64) -> bool {
-        let mut buffer = None;
-        let cost = staged_cost(self.0.policy(), cost, &mut buffer);
-        succeeds(|| Ok(self.0.charge(key(key_len), cost, now(now_ms))?))
-    }
-
-    pub fn refund(&mut self, key_len: usize, cost: f64, now_ms: f64) -> bool {
-        let mut buffer = None;
-        let cost = staged_cost(self.0.policy(), cost, &mut buffer);
-        succeeds(|| Ok(self.0.refund(key(key_len), cost, exchange::charged_at(), now(now_ms))?))
-    }
-
-    pub fn block(&mut self, key_len: usize, duration_ms: f64, now_ms: f64) -> bool {
-        succeeds(|| Ok(self.0.block(key(key_len), Duration::from_millis(duration_ms as u64), now(now_ms))?))
-    }
-
-    pub fn reset(&mut self, key_len: usize, now_ms: f64) {
-        self.0.reset(key(key_len), now(now_ms));
-    }
-
-    /// Outputs floats. For each rule: used, remaining, milliseconds until reset, the observed rate,
-    /// the number of slices, and their counts.
-    pub fn status(&self, key_len: usize, now_ms: f64) -> bool {
+    pub fn apply(
+        &mut self,
+        operation: Operation,
+        key_len: usize,
+        cost: f64,
+        argument_ms: f64,
+        now_ms: f64,
+    ) -> Option<Applied> {
         let (key, now) = (key(key_len), now(now_ms));
-        let put = |number: f64| exchange::append(&number.to_le_bytes());
-        let mut counts = [0; MAX_SLICE_COUNTS];
-        succeeds(|| {
-            for (index, rule) in self.0.status(key, now).rules().iter().enumerate() {
-                let slices = self.0.slice_counts(key, index, now, &mut counts)?;
-                put(rule.used as f64)?;
-                put(rule.remaining as f64)?;
-                put(rule.reset_after_ns.div_ceil(NANOS_PER_MILLI) as f64)?;
-                put(rule.observed_per_second())?;
-                put(slices as f64)?;
-                counts.iter().take(slices).try_for_each(|&count| put(count as f64))?;
-            }
-            Ok(())
-        })
+        let mut run = || -> Outcome<Applied> {
+            let call = staged_call(self.0.policy(), operation, cost, argument_ms)?;
+            Ok(match &bindings::apply(&mut self.0, key, &call, now)? {
+                bindings::Outcome::Decided(decided) => {
+                    decision::put(decided);
+                    Applied::Decided
+                }
+                bindings::Outcome::Done => Applied::Done,
+                bindings::Outcome::Look => self.put_status(key, now).map(|()| Applied::Status)?,
+            })
+        };
+        run().ok()
     }
 
     /// The counts are in the numbers.
@@ -133,7 +119,21 @@ impl RawTable {
     }
 }
 
-/// By reference, since copying a decision is a call out of WASM.
-fn put_decision(decided: &Result<Decision, Error>) -> bool {
-    decided.as_ref().map(decision::put).map_err(|error| exchange::fail(error)).is_ok()
+impl RawTable {
+    /// Outputs floats. For each rule: used, remaining, milliseconds until reset, the observed rate,
+    /// the number of slices, and their counts.
+    fn put_status(&self, key: Key, now: Timestamp) -> Outcome {
+        let put = |number: f64| exchange::append(&number.to_le_bytes());
+        let mut counts = [0; MAX_SLICE_COUNTS];
+        for (index, rule) in self.0.status(key, now).rules().iter().enumerate() {
+            let slices = self.0.slice_counts(key, index, now, &mut counts)?;
+            put(rule.used as f64)?;
+            put(rule.remaining as f64)?;
+            put(rule.reset_after_ns.div_ceil(NANOS_PER_MILLI) as f64)?;
+            put(rule.observed_per_second())?;
+            put(slices as f64)?;
+            counts.iter().take(slices).try_for_each(|&count| put(count as f64))?;
+        }
+        Ok(())
+    }
 }

@@ -88,7 +88,7 @@ test("the example Worker limits each client", async (t) => {
     [200, 200, 429, 200, 200],
   );
   assert.ok(responses[2].headers.get("retry-after") > 0);
-  assert.match(responses[0].headers.get("ratelimit"), /^"client";r=5;t=30, "isolate"/);
+  assert.match(responses[0].headers.get("ratelimit"), /^"client";r=5;t=6, "isolate"/);
 });
 
 test("Chromium runs it through Vite, in development and built", async (t) => {

@@ -124,7 +124,7 @@ for (const [framework, { serve, header, onDenied }] of Object.entries(FRAMEWORKS
         const { headers } = await get();
         assert.equal(headers.get("retry-after"), "3600");
         assert.deepEqual(headers.get("ratelimit").split(", ").sort(), [
-          '"all";r=8;t=17280',
+          '"all";r=8;t=3600',
           '"hour";r=0;t=3600',
           '"minute";r=0;t=60',
         ]);

@@ -90,9 +90,3 @@ export function checkOptions<T extends object>(options: T | undefined, known: re
   }
   return options;
 }
-
-export const TIME_OPTIONS = ["now", "nowNs"];
-export const CALL_OPTIONS = ["cost", "now", "nowNs"];
-export const RESERVE_OPTIONS = ["cost", "maxWaitMs", "now", "nowNs"];
-export const REFUND_OPTIONS = ["cost", "chargedAtNs", "now", "nowNs"];
-export const BLOCK_OPTIONS = ["durationMs", "now", "nowNs"];

@@ -1,12 +1,12 @@
+import { Fault } from "#bindings";
 import { wrongType } from "./arguments.js";
-import { refusal } from "./shared/codec.js";
-import { StoredValueError, StoreError } from "./shared/errors.js";
-import { type Link, type Result, SharedLimiter, type SharedOptions } from "./shared/limiter.js";
+import type { Send } from "./shared/client.js";
+import { SharedLimiter, type SharedOptions } from "./shared/limiter.js";
 import { REFUSED } from "./shared/object.js";
 
+export { StoredValueError, StoreError } from "./shared/errors.js";
 export { LimiterObject } from "./shared/object.js";
 export type { SharedOptions };
-export { StoredValueError, StoreError };
 
 /** The part of `DurableObjectNamespace` that is used. */
 interface Namespace {
@@ -19,37 +19,18 @@ interface Reply {
   text(): Promise<string>;
 }
 
-async function post(
-  namespace: Namespace,
-  name: string,
-  body: string,
-): Promise<[status: number, text: string]> {
+async function post(namespace: Namespace, name: string, body: string): ReturnType<Send> {
   try {
     const object = namespace.get(namespace.idFromName(name) as never);
     const response = await object.fetch("https://tickgate.invalid/", { method: "POST", body });
-    return [response.status, await response.text()];
+    const [{ status }, text] = [response, await response.text()];
+    if (status === 200) return text;
+    if (status === REFUSED) return { fault: Fault.Refused, cause: text };
+    return { fault: Fault.Error, cause: `it answered ${status}; is its class LimiterObject?` };
   } catch (cause) {
-    throw new StoreError(`the Durable Object failed: ${cause}`, { cause });
+    // The runtime marks the errors of an object that has too many requests.
+    return { fault: (cause as { overloaded?: boolean })?.overloaded ? Fault.Crowded : Fault.Error, cause };
   }
-}
-
-async function ask(namespace: Namespace, link: Link, name: string, call: string): Promise<Result> {
-  const { codec, policy, timeoutMs } = link;
-  let timer: ReturnType<typeof setTimeout> | undefined;
-  const silence = new Promise<never>((_, reject) => {
-    timer = setTimeout(
-      () => reject(new StoreError(`the Durable Object gave no reply within ${timeoutMs} ms`)),
-      timeoutMs,
-    );
-  });
-  const replied = post(namespace, name, `${policy}\n${call}`);
-  const [status, reply] = await Promise.race([replied, silence]).finally(() => clearTimeout(timer));
-  if (status === REFUSED) throw refusal(name, reply);
-  if (status !== 200)
-    throw new StoreError(`the Durable Object answered ${status}; is its class LimiterObject?`);
-  // Nothing follows, as the object folds its own log.
-  codec.read(name, reply, 0);
-  return link.result(0);
 }
 
 /**
@@ -65,6 +46,8 @@ export class DurableLimiter extends SharedLimiter {
     if (typeof namespace?.idFromName !== "function") {
       throw wrongType("namespace", "a Durable Object binding", namespace);
     }
-    super(policy, options, 0, (link) => (name, call) => ask(namespace, link, name, call));
+    super(policy, options, true, ({ name, argument }) =>
+      post(namespace, name, `${this.policy}\n${argument}`),
+    );
   }
 }

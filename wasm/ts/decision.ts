@@ -1,4 +1,4 @@
-import { RawReports } from "#bindings";
+import { decision_headers } from "#bindings";
 import { checkChoice, checkOptions, checkText } from "./arguments.js";
 import { numbers, ok, putText, takeText } from "./exchange.js";
 import type { Policy } from "./policy.js";
@@ -14,12 +14,11 @@ const RESET_AFTER = 5;
 const NOW = 7;
 const AT = 9;
 const RULES = 11;
+const PER_RULE = 4;
 
 const REASONS = [null, "limit", "closed", "never", "full"] as const;
 
 export const HEADER_STYLES: readonly HeaderStyle[] = ["draft-10", "x-ratelimit", "retry-after"];
-
-const reports = new RawReports();
 
 function exact(ms: number, added: number): bigint {
   return BigInt(ms) * 1_000_000n - BigInt(added);
@@ -50,6 +49,7 @@ export class Decision {
   readonly #nowAdded: number;
   readonly #atMs: number;
   readonly #atAdded: number;
+  readonly #moreAfter: number;
   /** The slots of each rule, if there are several. */
   readonly #rules: number[] | undefined;
 
@@ -73,23 +73,25 @@ export class Decision {
     this.#nowAdded = slots[NOW + 1] | 0;
     this.#atMs = slots[AT];
     this.#atAdded = slots[AT + 1] | 0;
+    this.#moreAfter = slots[RULES + 3];
     const { length } = policy.rules;
     if (length > 1) {
       this.#rules = [];
-      for (let slot = RULES; slot < RULES + 3 * length; slot++) this.#rules.push(slots[slot]);
+      for (let slot = RULES; slot < RULES + PER_RULE * length; slot++) this.#rules.push(slots[slot]);
     }
   }
 
   /** @internal Hands a decision back to WASM, and returns its policy. */
   static put(decision: Decision): Policy {
     const slots = numbers();
-    slots[VERDICT] = decision.allowed ? 0 : 1;
+    slots[VERDICT] = REASONS.indexOf(decision.reason);
     slots[RULE] = decision.rule;
     slots[WAIT] = decision.allowed ? decision.delayMs : (decision.retryAfterMs ?? -1);
     slots[WAIT + 1] = decision.#waitAdded;
     slots[NOW] = decision.#nowMs;
     slots[NOW + 1] = decision.#nowAdded;
-    slots.set(decision.#rules ?? [decision.remaining, decision.resetAfterMs, decision.#resetAdded], RULES);
+    const lone = [decision.remaining, decision.resetAfterMs, decision.#resetAdded, decision.#moreAfter];
+    slots.set(decision.#rules ?? lone, RULES);
     return decision.#policy;
   }
 
@@ -115,14 +117,15 @@ export class Decision {
   get rules(): RuleDecision[] {
     return this.#policy.rules.map((rule, index) => ({
       ...rule,
-      remaining: this.#rules?.[3 * index] ?? this.remaining,
+      remaining: this.#rules?.[PER_RULE * index] ?? this.remaining,
     }));
   }
 
   /** Response headers that describe the limit, with `Retry-After` if a wait would help. */
   headers(options?: HeaderOptions): Record<string, string> {
     const { style, name = "default" } = checkOptions(options, ["style", "name"]);
-    return headersOf([this], [checkName(name)], checkChoice(style, "style", HEADER_STYLES));
+    const [text, index] = [checkName(name), checkChoice(style, "style", HEADER_STYLES)];
+    return Object.fromEntries(takeHeaders(decision_headers(Decision.put(this).raw, index, putText(text))));
   }
 
   /** The fields and `rules`, without the bigints that JSON cannot hold. */
@@ -137,18 +140,13 @@ export function checkName(name: unknown): string {
   return text;
 }
 
-/** The headers for a request with these decisions, under checked names. */
-export function headersOf(
-  decisions: readonly Decision[],
-  names: readonly string[],
-  style: number,
-): Record<string, string> {
-  decisions.forEach((decision, index) => {
-    ok(reports.put(index, Decision.put(decision).raw));
-  });
-  ok(reports.headers(style, putText(names.join("\n"))));
+export type HeaderLines = [name: string, value: string][];
+
+/** The headers that a call into WASM has output, if it succeeded. */
+export function takeHeaders(succeeded: boolean): HeaderLines {
+  ok(succeeded);
   const lines = takeText().split("\n");
-  const headers: Record<string, string> = {};
-  for (let line = 1; line < lines.length; line += 2) headers[lines[line - 1]] = lines[line];
+  const headers: HeaderLines = [];
+  for (let line = 1; line < lines.length; line += 2) headers.push([lines[line - 1], lines[line]]);
   return headers;
 }

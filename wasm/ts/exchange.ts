@@ -8,7 +8,7 @@ import { compiled } from "#runtime";
 import type { Amounts } from "./policy.js";
 import type { Key } from "./types.js";
 
-const NUMBERS = 40;
+const NUMBERS = 44;
 const TIMES = 2;
 const SHORT = 256;
 
@@ -39,7 +39,7 @@ export function numbers(): Float64Array {
   return numberView;
 }
 
-/** The slots for a call's exact timestamp, and for that of the charge which it refunds. */
+/** The slots for a call's exact timestamp, and for its exact argument. */
 export function times(): BigUint64Array {
   if (timeView.length === 0) renewViews();
   return timeView;
@@ -53,10 +53,15 @@ export function putAmounts(amounts: Amounts): number {
 }
 
 /** Stages milliseconds or exact nanoseconds, and returns the argument that stands for them. */
-export function putTime(time: number | bigint): number {
+export function putTime(time: number | bigint, slot = 0): number {
   if (typeof time === "number") return time;
-  times()[0] = time;
+  times()[slot] = time;
   return -1;
+}
+
+/** Like `putTime`, for a call's argument. */
+export function putArgument(argument: number | bigint): number {
+  return putTime(argument, 1);
 }
 
 export function outOfMemory(): RangeError {

@@ -1,6 +1,6 @@
 import type { Request, RequestHandler, Response } from "express";
 import type { Decision } from "./decision.js";
-import { DENIAL_BODY, DENIAL_TYPE, Guard, type GuardOptions, type Limits } from "./guard.js";
+import { DENIAL_BODY, DENIAL_TYPE, Guard, type GuardOptions, type Limits, mergeHeaders } from "./guard.js";
 
 export type { Limit, Limits } from "./guard.js";
 
@@ -24,13 +24,14 @@ export function rateLimit(limits: Limits<Request>, options?: RateLimitOptions): 
   const guard = new Guard(limits, options);
   const onDenied = options?.onDenied ?? deny;
   const admit = async (request: Request, response: Response) => {
-    const forwardedFor = request.headers["x-forwarded-for"]?.toString();
-    const { denial, headers } = await guard.decide(request, request.socket.remoteAddress, forwardedFor);
-    for (const [name, value] of Object.entries(headers)) {
-      // Lists take more items. Of other headers, the limit nearest the route has the last word.
-      const earlier = name.startsWith("RateLimit") && response.getHeader(name);
-      response.setHeader(name, earlier ? `${earlier}, ${value}` : value);
-    }
+    const [{ socket }, forwardedFor] = [request, request.headers["x-forwarded-for"]?.toString()];
+    const verdict = await guard.decide(request, { peer: socket.remoteAddress, forwardedFor, socket });
+    if (verdict === undefined) return void response.destroy();
+    const { denial, headers } = verdict;
+    // Earlier middleware has begun the response, so a denial can only end it.
+    if (response.headersSent) return denial === undefined || void response.end();
+    for (const [name, value] of mergeHeaders(headers, (name) => response.getHeader(name), false))
+      response.setHeader(name, value);
     if (denial === undefined) return true;
     response.statusCode = 429;
     await onDenied(request, response, denial);

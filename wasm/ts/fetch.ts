@@ -2,7 +2,7 @@ import { checkCallback, wrongType } from "./arguments.js";
 import type { MaybePromise } from "./backend.js";
 import type { Decision } from "./decision.js";
 import { Guard, type GuardOptions, type Limits } from "./guard.js";
-import { denialResponse, peerOf, withHeaders } from "./web.js";
+import { denialResponse, hungUpResponse, originOf, withHeaders } from "./web.js";
 
 export type { Limit, Limits } from "./guard.js";
 
@@ -10,7 +10,7 @@ export interface RateLimitOptions<Rest extends unknown[] = unknown[]> extends Gu
   /** Replaces the plain 429. Its response gets the limit's headers. */
   onDenied?: ((request: Request, decision: Decision) => MaybePromise<Response>) | undefined;
   /** The address that a request came from, on a runtime other than Workers, Deno and Bun. */
-  address?: ((request: Request, ...rest: Rest) => string | null | undefined) | undefined;
+  address?: ((request: Request, ...rest: Rest) => MaybePromise<string | null | undefined>) | undefined;
 }
 
 /**
@@ -30,8 +30,10 @@ export function rateLimit<Incoming extends Request, Rest extends unknown[]>(
   const address = checkCallback(options?.address, "address");
   const onDenied = options?.onDenied ?? denialResponse;
   return async function (this: unknown, request, ...rest) {
-    const peer = address ? address(request, ...rest) : peerOf(request, rest[0]);
-    const { denial, headers } = await guard.decide(request, peer, request.headers.get("x-forwarded-for"));
+    const origin = originOf(request, rest[0], address && [await address(request, ...rest)]);
+    const verdict = await guard.decide(request, origin);
+    if (verdict === undefined) return hungUpResponse();
+    const { denial, headers } = verdict;
     return withHeaders(
       await (denial ? onDenied(request, denial) : handler.call(this, request, ...rest)),
       headers,

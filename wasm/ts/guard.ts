@@ -1,6 +1,6 @@
-// What all middleware does: ask each limiter about a request, and charge all of them or none.
+// What all middleware shares: the user's functions, and the calls that core/src/guard asks for.
 
-import { client_key } from "#bindings";
+import { GuardStep, guard_header_names, guard_merge, Operation, RawGuard } from "#bindings";
 import {
   checkCallback,
   checkChoice,
@@ -11,8 +11,8 @@ import {
   wrongType,
 } from "./arguments.js";
 import { type AnyLimiter, BACKEND, type Backend, giveBack, type MaybePromise } from "./backend.js";
-import { checkName, type Decision, HEADER_STYLES, headersOf } from "./decision.js";
-import { ok, putText, takeText } from "./exchange.js";
+import { checkName, Decision, HEADER_STYLES, type HeaderLines, takeHeaders } from "./decision.js";
+import { numbers, ok, putAmounts, putText, takeText } from "./exchange.js";
 import { Limiter } from "./limiter.js";
 import type { Amounts } from "./policy.js";
 import type { Cost, HeaderStyle, Key } from "./types.js";
@@ -50,7 +50,15 @@ export interface GuardOptions<Request> extends Charge<Request> {
 export interface Verdict {
   /** The decision that denies longest, if any denies. */
   denial: Decision | undefined;
-  headers: Record<string, string>;
+  headers: HeaderLines;
+}
+
+/** Where a request came from. */
+export interface Origin {
+  peer: string | null | undefined;
+  forwardedFor: string | null | undefined;
+  /** Its socket, on Node. */
+  socket?: { destroyed?: boolean; localAddress?: string | undefined } | undefined;
 }
 
 interface Check<Request> extends Charge<Request> {
@@ -84,23 +92,12 @@ function toCheck<Request>(item: Item<Request>, defaults: Charge<Request>, unname
   return { backend, name: checkName(name), key, cost };
 }
 
-function namesInHeaders({ name, backend }: Check<never>): string[] {
-  const { rules } = backend.policy;
-  return rules.length === 1 ? [name] : rules.map((_, index) => `${name}-${index + 1}`);
-}
-
-function waitOf(decision: Decision): number {
-  return decision.allowed ? -1 : (decision.retryAfterMs ?? Infinity);
-}
-
 /** Every setting is checked when it is made, so that a mistake fails at start-up. */
 export class Guard<Request> {
   readonly #checks: Check<Request>[];
-  readonly #names: string[];
   readonly #exempt: GuardOptions<Request>["exempt"];
-  readonly #style: number;
-  readonly #trustedProxies: number;
-  readonly #ipv6Prefix: number;
+  readonly #raw: RawGuard;
+  #hasWarned = false;
 
   constructor(
     limits: Limits<Request>,
@@ -111,85 +108,99 @@ export class Guard<Request> {
     const { exempt, onDenied, headers, trustedProxies = 0, ipv6Prefix = 56 } = given;
     checkCallback(onDenied, "onDenied");
     this.#exempt = checkCallback(exempt, "exempt");
-    this.#style = checkChoice(headers, "headers", HEADER_STYLES);
-    this.#trustedProxies = checkInteger(trustedProxies, "trustedProxies", 2 ** 31);
-    this.#ipv6Prefix = checkInteger(ipv6Prefix, "ipv6Prefix", 128);
+    const style = checkChoice(headers, "headers", HEADER_STYLES);
+    const proxies = checkInteger(trustedProxies, "trustedProxies", 2 ** 31);
+    this.#raw = ok(RawGuard.create(style, proxies, checkInteger(ipv6Prefix, "ipv6Prefix", 128)));
     const items: readonly Item<Request>[] = Array.isArray(limits) ? limits : [limits];
     if (items.length === 0) throw new RangeError("limits must have at least one item");
     this.#checks = items.map((item, index) =>
       toCheck(item, given, `default${items.length > 1 ? index + 1 : ""}`),
     );
-    this.#names = this.#checks.map((check) => check.name);
-    const twice = this.#checks.flatMap(namesInHeaders).find((name, index, all) => all.indexOf(name) < index);
-    if (twice !== undefined)
-      throw new RangeError(`each limit needs a name of its own in the headers; two have "${twice}"`);
+    for (const { name, backend } of this.#checks)
+      ok(this.#raw.add(putText(name), backend.policy.raw, backend.isRemote));
   }
 
-  async decide(
-    request: Request,
-    peer: string | null | undefined,
-    forwardedFor: string | null | undefined,
-  ): Promise<Verdict> {
-    const client = this.#client(peer ?? "", (this.#trustedProxies > 0 && forwardedFor) || "");
-    if (this.#exempt && (await this.#exempt(request, client))) return { denial: undefined, headers: {} };
+  /** Gives nothing if the client has hung up, and taken with it the address that would be its key. */
+  async decide(request: Request, { peer, forwardedFor, socket }: Origin): Promise<Verdict | undefined> {
+    const peerLength = putText(peer ?? "");
+    ok(this.#raw.client(forwardedFor ? putText(`${peer ?? ""}${forwardedFor}`) : peerLength, peerLength));
+    const text = takeText();
+    const client = text.slice(text.indexOf("\n") + 1);
+    // A Unix socket has no address at either end. TCP that has been reset still has its own.
+    const hasHungUp = client === "" && (socket?.destroyed || socket?.localAddress);
+    if (this.#exempt && (await this.#exempt(request, client))) return { denial: undefined, headers: [] };
     const asks: Ask[] = [];
     for (const { backend, key, cost } of this.#checks) {
-      asks.push({
-        backend,
-        key: checkKey((typeof key === "function" ? await key(request, client) : key) ?? client),
-        amounts: backend.policy.toAdmit(typeof cost === "function" ? await cost(request) : cost),
-      });
-    }
-    const decisions = await chargeAllOrNone(asks);
-    const longest = decisions.reduce((worst, next) => (waitOf(next) > waitOf(worst) ? next : worst));
-    return {
-      denial: longest.allowed ? undefined : longest,
-      headers: headersOf(decisions, this.#names, this.#style),
-    };
-  }
-
-  #client(peer: string, forwardedFor: string): string {
-    const peerLength = putText(peer);
-    const length = forwardedFor ? putText(`${peer}${forwardedFor}`) : peerLength;
-    ok(client_key(length, peerLength, this.#trustedProxies, this.#ipv6Prefix));
-    return takeText();
-  }
-}
-
-/** Local limiters answer without an `await`, so no other request sees a charge that is taken back. */
-async function chargeAllOrNone(asks: Ask[]): Promise<Decision[]> {
-  const charged: Decision[] = [];
-  let denial: Decision | undefined;
-  try {
-    for (const { backend, key, amounts } of asks) {
-      const answer = backend.reserve(key, amounts, 0);
-      const decision = answer instanceof Promise ? await answer : answer;
-      if (!decision.allowed) {
-        denial = decision;
-        break;
+      const own = typeof key === "function" ? await key(request, client) : key;
+      // A function that takes the address is likely to put it in its key.
+      if (own === undefined || own === null || (typeof key === "function" && key.length > 1)) {
+        if (hasHungUp) return undefined;
+        if (text[0] !== "\n") this.#warn(text.slice(0, text.indexOf("\n")));
       }
-      charged.push(decision);
+      const amounts = backend.policy.toAdmit(typeof cost === "function" ? await cost(request) : cost);
+      asks.push({ backend, key: checkKey(own ?? client), amounts });
     }
-  } finally {
-    if (charged.length < asks.length) {
-      await Promise.all(
-        charged.map((decision, at) => giveBack(asks[at].backend, asks[at].key, asks[at].amounts, decision)),
+    return await this.#pass(asks);
+  }
+
+  #warn(warning: string): void {
+    if (!this.#hasWarned) console.warn(`tickgate: ${warning} (trustedProxies).`);
+    this.#hasWarned = true;
+  }
+
+  /** Local limiters answer without an `await`, so no other request comes in between. */
+  async #pass(asks: Ask[]): Promise<Verdict> {
+    const passage = ok(this.#raw.begin());
+    const decisions: Decision[] = [];
+    let charged: number[] = [];
+    try {
+      for (const { backend, amounts } of asks) ok(passage.add(backend.policy.raw, putAmounts(amounts)));
+      for (;;) {
+        const [step, limit] = [passage.step(this.#raw), numbers()[0]];
+        if (step === GuardStep.Admit || step === GuardStep.Deny) {
+          const headers = takeHeaders(this.#raw.headers(passage));
+          if (step === GuardStep.Deny) return { denial: decisions[limit], headers };
+          charged = [];
+          return { denial: undefined, headers };
+        }
+        const operation = { [GuardStep.Peek]: Operation.Peek, [GuardStep.Check]: Operation.Reserve }[step];
+        const limits = step === GuardStep.Peek ? [...asks.keys()] : [limit];
+        const calls = limits.map((at) => {
+          const { backend, key, amounts } = asks[at];
+          return backend.apply({ operation, key, amounts, argument: 0 });
+        });
+        const answers = calls.some((call) => call instanceof Promise)
+          ? await Promise.all(calls)
+          : (calls as Decision[]);
+        if (step === GuardStep.Check) charged.push(limit);
+        limits.forEach((at, index) => {
+          decisions[at] = answers[index];
+          passage.answer(at, Decision.put(answers[index]).raw);
+        });
+      }
+    } finally {
+      passage.free();
+      const refunds = charged.map((at) =>
+        giveBack(asks[at].backend, asks[at].key, asks[at].amounts, decisions[at]),
       );
+      if (refunds.some(Boolean)) await Promise.allSettled(refunds);
     }
   }
-  if (denial === undefined) return charged;
-  // The others report as they stand, uncharged, so that their order changes nothing.
-  return Promise.all(
-    asks.map(({ backend, key, amounts }, at) =>
-      at === charged.length ? denial : backend.peek(key, amounts),
-    ),
-  );
 }
 
-/** Lists take more items, but a header of one value is left as the application set it. */
-export function headersToAdd(
-  headers: Record<string, string>,
-  isSet: (name: string) => boolean,
-): [string, string][] {
-  return Object.entries(headers).filter(([name]) => name.startsWith("RateLimit") || !isSet(name));
+let headerNames: HeaderLines | undefined;
+
+/** The headers to set on a response, which may have those of other middleware: `get` reads them. */
+export function mergeHeaders(
+  own: HeaderLines,
+  get: (name: string) => unknown,
+  isOuter: boolean,
+): HeaderLines {
+  headerNames ??= takeHeaders(guard_header_names());
+  const present = headerNames
+    .map(([name]) => [name, get(name)])
+    .filter(([, value]) => (value ?? null) !== null);
+  if (present.length === 0 || own.length === 0) return own;
+  const text = [...present, ...own].map(([name, value]) => `${name}\n${value}`).join("\n");
+  return takeHeaders(guard_merge(putText(text), present.length, isOuter));
 }

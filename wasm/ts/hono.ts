@@ -1,17 +1,17 @@
 import type { Context, Env, MiddlewareHandler } from "hono";
-import { checkCallback } from "./arguments.js";
+import { checkCallback, wrongType } from "./arguments.js";
 import type { MaybePromise } from "./backend.js";
 import type { Decision } from "./decision.js";
-import { DENIAL_BODY, Guard, type GuardOptions, headersToAdd, type Limits } from "./guard.js";
-import { peerOf } from "./web.js";
+import { DENIAL_BODY, Guard, type GuardOptions, type Limits } from "./guard.js";
+import { hungUpResponse, originOf, withHeaders } from "./web.js";
 
 export type { Limit, Limits } from "./guard.js";
 
 export interface RateLimitOptions<E extends Env = Env> extends GuardOptions<Context<E>> {
-  /** Replaces the plain 429. Its response gets the limit's headers. */
+  /** Replaces the plain 429. The context already has that status, and the response gets the limit's headers. */
   onDenied?: ((context: Context<E>, decision: Decision) => MaybePromise<Response>) | undefined;
   /** The address that a request came from, on a runtime other than Workers, Node, Deno and Bun. */
-  address?: ((context: Context<E>) => string | null | undefined) | undefined;
+  address?: ((context: Context<E>) => MaybePromise<string | null | undefined>) | undefined;
 }
 
 /**
@@ -27,16 +27,24 @@ export function rateLimit<E extends Env = Env>(
 ): MiddlewareHandler<E> {
   const guard = new Guard(limits, options, ["address"]);
   const address = checkCallback(options?.address, "address");
-  const onDenied = options?.onDenied ?? ((context: Context<E>) => context.text(DENIAL_BODY, 429));
+  const onDenied = options?.onDenied ?? ((context: Context<E>) => context.text(DENIAL_BODY));
   return async (context, next) => {
-    const peer = address ? address(context) : peerOf(context.req.raw, context.env);
-    const { denial, headers } = await guard.decide(context, peer, context.req.header("x-forwarded-for"));
-    if (denial) context.res = await onDenied(context, denial);
-    else await next();
-    // An upgrade's response cannot be copied, as Hono does to change it.
-    if (!context.finalized || context.res.status < 200) return;
-    for (const [name, value] of headersToAdd(headers, (name) => context.res.headers.has(name))) {
-      context.header(name, value, { append: true });
+    const origin = originOf(context.req.raw, context.env, address && [await address(context)]);
+    const verdict = await guard.decide(context, origin);
+    if (verdict === undefined) return hungUpResponse();
+    const { denial, headers } = verdict;
+    if (denial) {
+      context.status(429);
+      const response = await onDenied(context, denial);
+      if (!response) throw wrongType("the result of onDenied", "a Response", response);
+      context.res = response;
+    } else {
+      await next();
     }
+    if (!context.finalized) return;
+    const response = withHeaders(context.res, headers);
+    // Otherwise Hono would copy the old headers over the new.
+    context.res = undefined;
+    context.res = response;
   };
 }

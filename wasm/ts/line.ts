@@ -1,90 +1,136 @@
-// One key's waiters, in the core's order. How they learn of their turn depends on the runtime.
+// Wakes waiters and calls the limiter for the core's line of one key: see core/src/wait.
 
-import { RawLine } from "#bindings";
+import { Operation, RawLine, WaitStep } from "#bindings";
 import { isolatesRequests } from "#runtime";
-import { ok, outOfMemory } from "./exchange.js";
-import type { Alarm } from "./sleep.js";
+import { type Backend, giveBack } from "./backend.js";
+import { Decision } from "./decision.js";
+import { numbers, ok } from "./exchange.js";
+import type { Amounts } from "./policy.js";
+import type { Alarm, SteadyClock } from "./sleep.js";
+import type { Key } from "./types.js";
 
-// A Worker's request may not wake another, and can vanish without leaving the line. So there each
-// waiter looks for itself, on its own timer, and holds its place with a lease.
-
-/** The longest that a waiter near the front goes without looking for a refund or a gap. */
-const LOOK_WITHIN_MS = 50;
-
-/** Added for each waiter ahead, so that all of a long line looks little more often than a short one. */
-const MS_PER_PLACE = 0.25;
-
-/** How late a waiter may be before others pass it. */
-const GRACE_MS = 250;
-
-/** How long a shared limiter's store may take to answer the head before others pass it. */
-const STORE_GRACE_MS = 2000;
+export interface Waiter {
+  ticket: number;
+  amounts: Amounts;
+  deadline: number;
+  alarm: Alarm;
+  /** What its `reserve` came to: a decision or an error. A booking is refunded if it does not go. */
+  answer?: unknown;
+  /** The last call that it made to a store, for itself or another. */
+  asking?: Promise<unknown>;
+}
 
 export class Line {
-  /** Counts refunds and resets, so that a head can tell if one came while it was asking. */
-  nudges = 0;
-  /** Ends when the last waiter that has booked goes ahead. */
-  lastBooking: Promise<void> | undefined;
-  /** A closed line has no memory left. A waiter that comes back to one must join another. */
-  isClosed = false;
+  readonly #raw: RawLine;
+  readonly #waiters = new Map<number, Waiter>();
+  #isFollowing = false;
+  #isClosed = false;
 
-  readonly #raw = ok(RawLine.create());
-  readonly #alarms = new Map<number, Alarm>();
-  /** When the head will next try. */
-  #nextTry = 0;
-
-  /** Joins at the back, and returns the ticket. */
-  join(alarm: Alarm, now: number): number {
-    const ticket = ok(this.#raw.join(isolatesRequests ? now + GRACE_MS : Infinity));
-    if (!isolatesRequests) this.#alarms.set(ticket, alarm);
-    return ticket;
+  constructor(
+    readonly backend: Backend,
+    readonly key: Key,
+    readonly clock: SteadyClock,
+    readonly onClose: () => void,
+  ) {
+    this.#raw = ok(RawLine.create(backend.isRemote, isolatesRequests));
   }
 
-  leave(ticket: number): void {
-    if (this.isClosed) return;
-    const wasHead = this.#raw.head(0) === ticket;
-    this.#raw.leave(ticket);
-    this.#alarms.delete(ticket);
-    if (wasHead) {
-      this.#nextTry = 0;
-      this.nudge();
+  /** The next step for `waiter` itself, who joins the line if it is not in it. */
+  poll(waiter: Waiter): WaitStep {
+    this.#waiters.set(waiter.ticket, waiter);
+    return this.#follow(waiter);
+  }
+
+  hear(operation: Operation): void {
+    ok(this.#raw.hear(operation));
+    this.#follow();
+  }
+
+  leave({ ticket }: Waiter): void {
+    if (this.#waiters.delete(ticket)) this.#follow(undefined, () => this.#raw.leave(ticket));
+  }
+
+  forgetVanished(): void {
+    this.#follow(undefined, () => this.#raw.forget_vanished(this.clock.now()));
+  }
+
+  /** A refund that fails leaves less quota, and its caller has nothing to do about that. */
+  giveBack(waiter: Waiter, answer = waiter.answer): Promise<unknown> | undefined {
+    if (answer === waiter.answer) waiter.answer = undefined;
+    const refund = giveBack(this.backend, this.key, waiter.amounts, answer);
+    return refund instanceof Promise ? refund.catch(() => {}) : undefined;
+  }
+
+  /** Follows the core's orders after an `event`, and then returns its step for `poller`. */
+  #follow(poller?: Waiter, event = () => true): WaitStep {
+    const [raw, wasFollowing] = [this.#raw, this.#isFollowing];
+    this.#isFollowing = true;
+    try {
+      ok(event());
+      while (poller || !wasFollowing) {
+        const step = poller ? raw.poll(poller.ticket, poller.deadline, this.clock.now()) : raw.next_order();
+        if (!this.#obey(ok(step), poller)) return step as WaitStep;
+      }
+      return WaitStep.None;
+    } finally {
+      this.#isFollowing = wasFollowing;
+      if (!wasFollowing && this.#waiters.size === 0) {
+        // It is freed at once, since finalizers do not run in a busy loop of calls.
+        raw.free();
+        this.#isClosed = true;
+        this.onClose();
+      }
     }
   }
 
-  isHead(ticket: number, now: number): boolean {
-    if (isolatesRequests) this.#renew(ticket, now + STORE_GRACE_MS);
-    return this.#raw.head(now) === ticket;
+  /** Returns false if the step is no order. */
+  #obey(step: WaitStep, poller: Waiter | undefined): boolean {
+    const [ticket, maxWaitMs] = numbers();
+    const waiter = this.#waiters.get(ticket);
+    switch (step) {
+      case WaitStep.Ask:
+        if (waiter) this.#ask(waiter, maxWaitMs, poller ?? waiter);
+        return true;
+      case WaitStep.Wake:
+        waiter?.alarm.wake();
+        return true;
+      case WaitStep.Refund:
+      case WaitStep.Forget:
+        if (step === WaitStep.Forget) this.#waiters.delete(ticket);
+        if (waiter) this.giveBack(waiter);
+        return true;
+      case WaitStep.None:
+      case WaitStep.Sleep:
+      case WaitStep.Go:
+      case WaitStep.TimedOut:
+      case WaitStep.Never:
+      case WaitStep.Failed:
+        return false;
+    }
   }
 
-  /** Frees the line at once if nobody needs it: finalizers do not run in a busy loop of calls. */
-  closeIfEmpty(now: number): boolean {
-    if (this.isClosed || this.lastBooking || this.#raw.head(now) !== 0) return false;
-    this.isClosed = true;
-    this.#raw.free();
-    return true;
-  }
-
-  /** Has the head try again. */
-  nudge(): void {
-    this.nudges++;
-    this.#alarms.get(this.#raw.head(0))?.wake();
-  }
-
-  /** How long a waiter should sleep that, unless it is woken, has nothing to do for `ms`. */
-  plan(ticket: number, now: number, ms: number): number {
-    if (!isolatesRequests) return ms;
-    if (this.isClosed) return 0;
-    const ahead = this.#renew(ticket, now);
-    if (ahead === 0) this.#nextTry = now + ms;
-    const untilTry = Math.min(Math.max(this.#nextTry - now, 0), LOOK_WITHIN_MS);
-    const sleep = Math.min(ms, untilTry + ahead * MS_PER_PLACE);
-    this.#renew(ticket, now + sleep + GRACE_MS);
-    return sleep;
-  }
-
-  #renew(ticket: number, until: number): number {
-    const ahead = this.#raw.renew(ticket, until);
-    if (ahead < 0) throw outOfMemory();
-    return ahead;
+  #ask(waiter: Waiter, maxWaitMs: number, asker: Waiter): void {
+    const take = (answer: unknown) => {
+      const isDecided = answer instanceof Decision;
+      if (isDecided) Decision.put(answer);
+      if (this.#isClosed || !this.#raw.answer(waiter.ticket, isDecided, this.clock.now()))
+        return this.giveBack(waiter, answer);
+      waiter.answer = answer;
+      this.#follow();
+    };
+    let answer: unknown;
+    try {
+      const { key, backend } = this;
+      answer = backend.apply({
+        operation: Operation.Reserve,
+        key,
+        amounts: waiter.amounts,
+        argument: maxWaitMs,
+      });
+    } catch (error) {
+      answer = error;
+    }
+    if (answer instanceof Promise) asker.asking = answer.then(take, take);
+    else take(answer);
   }
 }

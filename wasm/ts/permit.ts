@@ -1,4 +1,5 @@
-import { after, type Backend, giveBack } from "./backend.js";
+import { Operation } from "#bindings";
+import { type Backend, giveBack } from "./backend.js";
 import type { Decision } from "./decision.js";
 import type { Amounts } from "./policy.js";
 import type { Cost, Key } from "./types.js";
@@ -29,11 +30,12 @@ export class Permit<Settled extends void | Promise<void> = void> {
     const backend = this.#backend;
     const [refund, charge] = backend.policy.toSettle(this.#booked, cost);
     this.#booked = undefined;
-    const refundUnused = () => giveBack(backend, this.#key, refund, this.decision);
-    if (isZero(charge)) return refundUnused() as Settled;
     // The charge comes first, or a waiter could take the refund before it lands.
-    return after(backend.charge(this.#key, charge), () =>
-      isZero(refund) ? undefined : refundUnused(),
-    ) as Settled;
+    const calls = [
+      isZero(charge) ||
+        backend.apply({ operation: Operation.Charge, key: this.#key, amounts: charge, argument: 0 }),
+      isZero(refund) || giveBack(backend, this.#key, refund, this.decision),
+    ];
+    return (backend.isRemote ? Promise.all(calls).then(() => {}) : undefined) as Settled;
   }
 }

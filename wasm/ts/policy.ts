@@ -1,4 +1,4 @@
-import { RawPolicy } from "#bindings";
+import { Purpose, RawPolicy } from "#bindings";
 import { checkChoice, checkInteger, checkText, isRecord, MAX_COST, wrongType } from "./arguments.js";
 import { numbers, ok, putAmounts, putText, takeText } from "./exchange.js";
 import type { Algorithm } from "./types.js";
@@ -15,10 +15,6 @@ const ALGORITHMS: readonly Algorithm[] = [
 
 const MAX_RULES = 8;
 
-const TO_ADMIT = 0;
-const TO_ADJUST = 1;
-const TO_SETTLE = 2;
-
 /** A checked cost: a number if the policy has one unit, or else one for each unit. */
 export type Amounts = number | readonly number[];
 
@@ -29,6 +25,8 @@ export class Policy {
   /** The policy in its one spelling. */
   readonly text: string;
   readonly rules: readonly { unit: string; limit: number }[];
+  /** Each once, in the order of amounts. */
+  readonly units: readonly string[];
   readonly unitCount: number;
 
   constructor(text: unknown, algorithm?: unknown) {
@@ -39,7 +37,8 @@ export class Policy {
     const [printed, ...units] = takeText().split("\n");
     this.text = printed;
     this.rules = units.map((unit, index) => ({ unit, limit: limits[index] }));
-    this.unitCount = new Set(units).size;
+    this.units = [...new Set(units)];
+    this.unitCount = this.units.length;
   }
 
   /** The cost of a check, peek, reserve or acquire. */
@@ -48,19 +47,21 @@ export class Policy {
       if (cost === undefined) return 1;
       if (typeof cost === "number") return checkInteger(cost, "cost", MAX_COST);
     }
-    return this.#resolve(TO_ADMIT, cost === undefined ? {} : cost, 0);
+    return this.#resolve(Purpose.Admit, cost === undefined ? {} : cost, 0);
   }
 
   /** The cost of a charge or refund. */
   toAdjust(cost: unknown): Amounts {
-    return this.unitCount === 1 && !isRecord(cost) ? this.toAdmit(cost) : this.#resolve(TO_ADJUST, cost, 0);
+    return this.unitCount === 1 && !isRecord(cost)
+      ? this.toAdmit(cost)
+      : this.#resolve(Purpose.Adjust, cost, 0);
   }
 
   /** What to refund and what to charge, when a call that was `booked` turns out to cost `actual`. */
   toSettle(booked: Amounts, actual: unknown): [refund: Amounts, charge: Amounts] {
     const isLone = this.unitCount === 1 && typeof actual === "number";
     const named = isLone ? { [this.rules[0].unit]: checkInteger(actual, "cost", MAX_COST) } : actual;
-    return [this.#resolve(TO_SETTLE, named, booked), this.#takeAmounts(this.unitCount)];
+    return [this.#resolve(Purpose.Settle, named, booked), this.#takeAmounts(this.unitCount)];
   }
 
   /** Whether any wait would admit this cost. */
@@ -68,7 +69,7 @@ export class Policy {
     return this.raw.fits(putAmounts(amounts));
   }
 
-  #resolve(purpose: number, cost: unknown, booked: Amounts): Amounts {
+  #resolve(purpose: Purpose, cost: unknown, booked: Amounts): Amounts {
     if (!isRecord(cost)) {
       throw wrongType(
         "cost",

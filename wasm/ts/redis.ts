@@ -1,5 +1,6 @@
+import { Fault } from "#bindings";
 import { wrongType } from "./arguments.js";
-import { Batches, type Scripts } from "./shared/batches.js";
+import type { Command, Send } from "./shared/client.js";
 import { SharedLimiter, type SharedOptions } from "./shared/limiter.js";
 
 export { StoredValueError, StoreError } from "./shared/errors.js";
@@ -22,21 +23,24 @@ interface IoRedis {
   evalsha(sha: string, keyCount: number, key: string, argument: string): Promise<unknown>;
 }
 
-function scriptsOf(client: NodeRedis | IoRedis): Scripts {
-  if (typeof (client as NodeRedis)?.evalSha === "function") {
-    const nodeRedis = client as NodeRedis;
-    return {
-      eval: (script, key, argument) => nodeRedis.eval(script, { keys: [key], arguments: [argument] }),
-      evalSha: (sha, key, argument) => nodeRedis.evalSha(sha, { keys: [key], arguments: [argument] }),
-    };
+function isNodeRedis(client: NodeRedis | IoRedis): client is NodeRedis {
+  return typeof (client as NodeRedis)?.evalSha === "function";
+}
+
+function run(client: NodeRedis | IoRedis, { verb, script, name, argument }: Command): Promise<unknown> {
+  if (isNodeRedis(client))
+    return client[verb === "EVAL" ? "eval" : "evalSha"](script, { keys: [name], arguments: [argument] });
+  return client[verb === "EVAL" ? "eval" : "evalsha"](script, 1, name, argument);
+}
+
+async function send(client: NodeRedis | IoRedis, command: Command): ReturnType<Send> {
+  try {
+    return String(await run(client, command));
+  } catch (cause) {
+    if (`${cause}`.includes("NOSCRIPT")) return { fault: Fault.NoScript, cause };
+    // node-redis says this at its `commandsQueueMaxLength`.
+    return { fault: `${cause}`.includes("The queue is full") ? Fault.Crowded : Fault.Error, cause };
   }
-  const ioRedis = client as IoRedis;
-  if (typeof ioRedis?.evalsha !== "function")
-    throw wrongType("client", "a client of node-redis or ioredis", client);
-  return {
-    eval: (script, key, argument) => ioRedis.eval(script, 1, key, argument),
-    evalSha: (sha, key, argument) => ioRedis.evalsha(sha, 1, key, argument),
-  };
 }
 
 /**
@@ -50,8 +54,8 @@ function scriptsOf(client: NodeRedis | IoRedis): Scripts {
  */
 export class RedisLimiter extends SharedLimiter {
   constructor(client: NodeRedis | IoRedis, policy: string, options?: SharedOptions) {
-    const scripts = scriptsOf(client);
-    const seed = Number(crypto.getRandomValues(new BigUint64Array(1))[0] >> 16n);
-    super(policy, options, seed, (link) => new Batches(scripts, link).ask);
+    if (!isNodeRedis(client) && typeof client?.evalsha !== "function")
+      throw wrongType("client", "a client of node-redis or ioredis", client);
+    super(policy, options, false, (command) => send(client, command));
   }
 }

@@ -34,7 +34,7 @@ pub fn build(sh: &Shell) -> Result<()> {
     let module = profiles.join("wasm/tickgate_wasm.wasm");
     let sources = [module.clone(), "wasm/glue/src".into(), file!().into()];
     unless_fresh(sh, "bindings", &sources, "wasm/generated", || bind(sh, &module))?;
-    let sources = ["wasm/generated", "wasm/ts", "wasm/build.js", "package.json", "core/src/bindings/shared"];
+    let sources = ["wasm/generated", "wasm/ts", "wasm/build.js", "package.json"];
     unless_fresh(sh, "bundle", &sources.map(PathBuf::from), "wasm/dist", || {
         Ok(cmd!(sh, "node wasm/build.js").run()?)
     })
@@ -49,8 +49,9 @@ fn bind(sh: &Shell, module: &Path) -> Result<()> {
     let features = &["bulk-memory", "nontrapping-float-to-int", "sign-ext", "reference-types", "multivalue"]
         .map(|feature| format!("--enable-{feature}"));
     // Each module drops the exports that only the other needs, and the code behind them.
-    let for_one_process = ["*rawtable_*", "*rawline_*", "*rawreports_*", "client_key"];
-    for (output, unused) in [("wasm/generated/shared.wasm", &for_one_process[..]), (bound, &["*rawshared_*"])]
+    let for_one_process =
+        ["*rawtable_*", "*rawline_*", "*rawguard_*", "*rawpassage_*", "guard_*", "decision_headers"];
+    for (output, unused) in [("wasm/generated/shared.wasm", &for_one_process[..]), (bound, &["*rawclient_*"])]
     {
         let prune = unused.iter().map(|name| format!("--remove-exports={name}"));
         cmd!(sh, "node_modules/.bin/wasm-opt {prune...} -Os {features...} {bound} -o {output}").run()?;

@@ -1,4 +1,6 @@
-import { Codec } from "./codec.js";
+import type { RawClient } from "#bindings";
+import { outOfMemory, putText, takeText } from "../exchange.js";
+import { createRaw } from "./client.js";
 
 /** The part of `DurableObjectStorage` that is used. */
 interface Storage {
@@ -24,7 +26,19 @@ export const REFUSED = 409;
 const LONGEST_ALARM_MS = 365 * 86_400_000;
 
 /** By policy, for all the objects of an isolate. */
-const codecs = new Map<string, Codec>();
+const cores = new Map<string, RawClient>();
+
+/** The reply to `calls` and any new log. If `expiresAtMs` is negative, the reply says why `stored` is no use. */
+function serve(policy: string, stored: string | undefined, calls: string) {
+  const unused = { prefix: "", timeoutMs: 1, onFailure: 0, seed: 0 };
+  const core = cores.get(policy) ?? createRaw({ policy, isDurable: true, ...unused });
+  cores.set(policy, core);
+  const [now, length] = [Date.now(), putText((stored ?? "") + calls)];
+  const expiresAtMs = core.serve(length, stored === undefined ? stored : length - calls.length, now);
+  const [reply, log] = takeText().split("\t");
+  if (!reply) throw outOfMemory();
+  return { reply, log, expiresAtMs };
+}
 
 /**
  * The Durable Object that holds one key of a `DurableLimiter`. Export it from your Worker, and
@@ -39,14 +53,15 @@ export class LimiterObject {
 
   /** For `DurableLimiter` alone. */
   async fetch(request: Request): Promise<Response> {
-    const [policy, call] = (await request.text()).split("\n");
-    const codec = codecs.get(policy) ?? new Codec(policy, 0);
-    codecs.set(policy, codec);
+    const [policy, calls] = (await request.text()).split("\n");
     // From here on only storage is awaited, so the runtime lets no other request in between.
     const stored = (await this.#storage.get(RECORD)) as Stored | null | undefined;
-    const served = codec.serve(stored === undefined ? stored : `${stored?.log}`, call);
-    if (typeof served === "string") return new Response(served, { status: REFUSED });
-    const { reply, log, expiresAtMs } = served;
+    const { reply, log, expiresAtMs } = serve(
+      policy,
+      stored === undefined ? stored : `${stored?.log}`,
+      calls,
+    );
+    if (expiresAtMs < 0) return new Response(reply, { status: REFUSED });
     if (log) {
       // Setting an alarm is billed as a write, so one that comes too soon is left to set the next.
       const alarm = await this.#storage.getAlarm();

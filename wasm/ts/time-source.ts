@@ -3,7 +3,7 @@ import { SystemClock } from "./clock.js";
 import { putTime } from "./exchange.js";
 
 /** Where a limiter's time comes from: its clock or its callers, whichever it meets first. */
-export class Timeline {
+export class TimeSource {
   readonly #system: SystemClock;
   readonly #custom: (() => bigint) | undefined;
   #isSupplied: boolean | undefined;
@@ -26,12 +26,6 @@ export class Timeline {
     const time = this.#read(supplied);
     if (changes) this.#isSupplied = supplied !== undefined;
     return putTime(time);
-  }
-
-  /** The clock's time in milliseconds. */
-  now(): number {
-    const time = this.#read(undefined);
-    return typeof time === "number" ? time : Number(time / 1_000_000n) + Number(time % 1_000_000n) / 1e6;
   }
 
   #read(supplied: number | bigint | undefined): number | bigint {

@@ -1,0 +1,140 @@
+//! The core's guard, and response headers. Headers cross as lines: a name, its value, and so on.
+
+use core::fmt::Display;
+
+use tickgate::bindings::Amounts;
+use tickgate::bindings::guard::{Guard, HEADER_NAMES, Passage, Step, gather, merge};
+use tickgate::http::{ClientKeys, HeaderStyle, Report, headers};
+use wasm_bindgen::prelude::wasm_bindgen;
+
+use crate::decision;
+use crate::exchange::{Failure, Outcome, print, put_numbers, room_for, succeeds, with_text};
+use crate::policy::{RawPolicy, staged_cost};
+
+/// In the order of `HEADER_STYLES` in `../ts/decision.ts`.
+fn header_style(index: usize) -> Outcome<HeaderStyle> {
+    [HeaderStyle::Draft10, HeaderStyle::XRateLimit, HeaderStyle::RetryAfterOnly]
+        .get(index)
+        .copied()
+        .ok_or(Failure)
+}
+
+fn print_header(name: &str, value: &dyn Display) -> Outcome {
+    print(&format_args!("{name}\n{value}\n"))
+}
+
+/// Outputs the headers of the decision in the numbers. The input is its name.
+#[wasm_bindgen]
+pub fn decision_headers(policy: &RawPolicy, style: usize, len: usize) -> bool {
+    let decision = decision::take(policy.0.rules().len());
+    with_text(len, |name| {
+        succeeds(|| {
+            headers(header_style(style)?, &[Report::new(name, &policy.0, &decision)?])
+                .try_for_each(|header| print_header(header.name(), &header))
+        })
+    })
+}
+
+/// Outputs each name that middleware writes, with no value.
+#[wasm_bindgen]
+pub fn guard_header_names() -> bool {
+    HEADER_NAMES.iter().try_for_each(|name| print_header(name, &"")).is_ok()
+}
+
+/// Outputs what replaces the first `present` headers of the input, to tell of the rest too.
+#[wasm_bindgen]
+pub fn guard_merge(len: usize, present: usize, own_is_outer: bool) -> bool {
+    with_text(len, |text| {
+        succeeds(|| {
+            room_for(len.saturating_mul(32).saturating_add(8_192))?;
+            let mut lines = text.split('\n');
+            let mut pairs = core::iter::from_fn(|| lines.next().zip(lines.next()));
+            let merged = merge(&gather(pairs.by_ref().take(present)), &gather(pairs), own_is_outer);
+            merged.iter().try_for_each(|(name, value)| print_header(name, value))
+        })
+    })
+}
+
+/// The limit that a step is about is the first of the numbers.
+#[wasm_bindgen]
+pub enum GuardStep {
+    Peek = 1,
+    Check,
+    Admit,
+    Deny,
+}
+
+/// With the bytes that adding a limit, or serving a request, may allocate.
+#[wasm_bindgen]
+pub struct RawGuard(Guard, usize);
+
+#[wasm_bindgen]
+pub struct RawPassage(Passage);
+
+#[wasm_bindgen]
+impl RawGuard {
+    pub fn create(style: usize, trusted_proxies: usize, ipv6_prefix: u32) -> Option<RawGuard> {
+        let create = || -> Outcome<Self> {
+            room_for(8_192)?;
+            let keys = ClientKeys::new().trusted_proxies(trusted_proxies).ipv6_prefix(ipv6_prefix)?;
+            Ok(Self(Guard::new(header_style(style)?, keys), 8_192))
+        };
+        create().ok()
+    }
+
+    /// The input is the limit's name.
+    pub fn add(&mut self, len: usize, policy: &RawPolicy, is_remote: bool) -> bool {
+        self.1 = self.1.saturating_add(len.saturating_mul(64)).saturating_add(4_096);
+        with_text(len, |name| {
+            succeeds(|| room_for(self.1).and_then(|()| Ok(self.0.add(name, &policy.0, is_remote)?)))
+        })
+    }
+
+    /// Outputs any warning, a newline and the client's key. The input is the peer's address, of
+    /// `peer_len` bytes, then `X-Forwarded-For`.
+    pub fn client(&self, len: usize, peer_len: usize) -> bool {
+        with_text(len, |text| {
+            let (peer, forwarded_for) = text.split_at_checked(peer_len).unwrap_or_default();
+            let (key, warning) = self.0.client(peer, Some(forwarded_for));
+            print(&format_args!("{}\n{key}", warning.unwrap_or(""))).is_ok()
+        })
+    }
+
+    pub fn begin(&self) -> Option<RawPassage> {
+        room_for(self.1).ok().map(|()| RawPassage(Passage::default()))
+    }
+
+    /// Outputs the headers of a passage that has ended.
+    pub fn headers(&self, passage: &RawPassage) -> bool {
+        succeeds(|| {
+            room_for(self.1)?;
+            self.0.headers(&passage.0).iter().try_for_each(|(name, value)| print_header(name, value))
+        })
+    }
+}
+
+#[wasm_bindgen]
+impl RawPassage {
+    pub fn add(&mut self, policy: &RawPolicy, cost: f64) -> bool {
+        succeeds(|| {
+            self.0.add(Amounts::to_admit(&policy.0, staged_cost(&policy.0, cost, &mut None))?);
+            Ok(())
+        })
+    }
+
+    /// The decision is in the numbers.
+    pub fn answer(&mut self, limit: usize, policy: &RawPolicy) {
+        self.0.answer(limit, &decision::take(policy.0.rules().len()));
+    }
+
+    pub fn step(&mut self, guard: &RawGuard) -> GuardStep {
+        let (step, limit) = match self.0.step(&guard.0) {
+            Step::Peek => (GuardStep::Peek, 0),
+            Step::Check(limit) => (GuardStep::Check, limit),
+            Step::Admit => (GuardStep::Admit, 0),
+            Step::Deny(limit) => (GuardStep::Deny, limit),
+        };
+        put_numbers([limit as f64]);
+        step
+    }
+}
