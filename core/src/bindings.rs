@@ -53,17 +53,17 @@ pub fn decided_at(decision: &Decision) -> Timestamp {
     Timestamp(decision.now)
 }
 
-/// For each rule, the seconds until it has more left, where headers cannot work that out. Else 0.
-pub fn more_after_seconds(decision: &Decision) -> &[u32] {
-    &decision.more_after_seconds
+/// For each rule, what headers need besides its figures.
+pub fn hints(decision: &Decision) -> &[u32] {
+    &decision.hints
 }
 
-/// An admission at `now` with each rule's `remaining`, `reset_after_ns` and [`more_after_seconds`].
+/// An admission at `now` with each rule's `remaining`, `reset_after_ns` and hint.
 /// A binding that keeps decisions in its own language sets the public fields on it, to hand one back.
 pub fn decision_with(now: Timestamp, rules: impl IntoIterator<Item = (u64, u64, u32)>) -> Decision {
     let mut decision = Decision::verdict(crate::time::Moment::glance(0, now), now.0, 0);
-    for (remaining, reset_after_ns, more_after_seconds) in rules {
-        decision.note_more_after(more_after_seconds);
+    for (remaining, reset_after_ns, hint) in rules {
+        decision.note_hint(hint);
         decision.push(RuleDecision { remaining, reset_after_ns });
     }
     decision

@@ -75,9 +75,9 @@ pub struct Decision<const RULES: usize = MAX_RULES> {
     pub(crate) now: u64,
     pub(crate) rule_count: u8,
     pub(crate) rules: [RuleDecision; RULES],
-    /// For headers: when each sliding rule has more left. The others leave 0, since their figures
-    /// already tell, and a decision should not pay for a header that nobody asks for.
-    pub(crate) more_after_seconds: [u32; RULES],
+    /// What each rule's algorithm needs to tell when it has more left. Only headers ask that, so a
+    /// decision does not pay for the arithmetic.
+    pub(crate) hints: [u32; RULES],
 }
 
 impl<const RULES: usize> Decision<RULES> {
@@ -125,15 +125,15 @@ impl<const RULES: usize> Decision<RULES> {
             now: moment.now,
             rule_count: 0,
             rules: [RuleDecision::default(); RULES],
-            more_after_seconds: [0; RULES],
+            hints: [0; RULES],
         }
     }
 
-    /// Sets `more_after_seconds` for the rule that is pushed next.
+    /// Sets `hints` for the rule that is pushed next.
     #[inline]
-    pub(crate) fn note_more_after(&mut self, seconds: u32) {
-        if let Some(slot) = self.more_after_seconds.get_mut(usize::from(self.rule_count)) {
-            *slot = seconds;
+    pub(crate) fn note_hint(&mut self, hint: u32) {
+        if let Some(slot) = self.hints.get_mut(usize::from(self.rule_count)) {
+            *slot = hint;
         }
     }
 
@@ -156,8 +156,7 @@ impl Decision<1> {
     #[inline]
     pub(crate) fn widen(self) -> Decision {
         let rules = core::array::from_fn(|index| self.rules.get(index).copied().unwrap_or_default());
-        let more_after_seconds =
-            core::array::from_fn(|index| self.more_after_seconds.get(index).copied().unwrap_or(0));
+        let hints = core::array::from_fn(|index| self.hints.get(index).copied().unwrap_or(0));
         Decision {
             allowed: self.allowed,
             reason: self.reason,
@@ -170,7 +169,7 @@ impl Decision<1> {
             now: self.now,
             rule_count: self.rule_count,
             rules,
-            more_after_seconds,
+            hints,
         }
     }
 }

@@ -140,7 +140,9 @@ fn no_reply_panics() {
     let (shared, mut session, mut store) =
         (shared("5/s; 9/m sliding_log"), Session::new(1), Store::default());
     let reply = store.append(&session.request(&shared, b"c1,0;x0;c2,5"), START);
-    let Ok(Next::Resend(again)) = session.read(&shared, reply.as_bytes(), 0, &mut Vec::new()) else { panic!() };
+    let Ok(Next::Resend(again)) = session.read(&shared, reply.as_bytes(), 0, &mut Vec::new()) else {
+        panic!()
+    };
     let reply = store.append(&again, START + MILLI);
     let Ok(Next::Fold(fold)) = session.read(&shared, reply.as_bytes(), 0, &mut Vec::new()) else { panic!() };
     store.fold(&fold);

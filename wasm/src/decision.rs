@@ -2,7 +2,7 @@
 //!
 //! A time takes two: its milliseconds, rounded up, and the nanoseconds that rounding added.
 
-use tickgate::bindings::{decided_at, decision_with, more_after_seconds};
+use tickgate::bindings::{decided_at, decision_with, hints};
 use tickgate::{Decision, Reason};
 
 use crate::exchange::{NANOS_PER_MILLI, nanos, numbers, timestamp};
@@ -16,8 +16,8 @@ const WAIT: usize = 3;
 const RESET_AFTER: usize = 5;
 const NOW: usize = 7;
 const AT: usize = 9;
-/// For each of several rules: what remains, the time until it resets, and the seconds until it has
-/// more. A lone rule has only the last here.
+/// For each of several rules: what remains, the time until it resets, and its hint for headers.
+/// A lone rule has only the last here.
 const RULES: usize = 11;
 const PER_RULE: usize = 4;
 
@@ -61,13 +61,13 @@ pub fn put(decision: &Decision) {
     if let Some(at) = decision.at {
         set_time(AT, at.as_nanos());
     }
-    match (decision.rules(), more_after_seconds(decision)) {
-        ([_], &[more_after, ..]) => set(RULES + 3, more_after.into()),
-        (rules, more_after) => {
-            for ((rule, &more_after), at) in rules.iter().zip(more_after).zip((RULES..).step_by(PER_RULE)) {
+    match (decision.rules(), hints(decision)) {
+        ([_], &[hint, ..]) => set(RULES + 3, hint.into()),
+        (rules, hint) => {
+            for ((rule, &hint), at) in rules.iter().zip(hint).zip((RULES..).step_by(PER_RULE)) {
                 set(at, rule.remaining as f64);
                 set_time(at + 1, rule.reset_after_ns);
-                set(at + 3, more_after.into());
+                set(at + 3, hint.into());
             }
         }
     }

@@ -49,7 +49,7 @@ export class Decision {
   readonly #nowAdded: number;
   readonly #atMs: number;
   readonly #atAdded: number;
-  readonly #moreAfter: number;
+  readonly #hint: number;
   /** The slots of each rule, if there are several. */
   readonly #rules: number[] | undefined;
 
@@ -73,7 +73,7 @@ export class Decision {
     this.#nowAdded = slots[NOW + 1] | 0;
     this.#atMs = slots[AT];
     this.#atAdded = slots[AT + 1] | 0;
-    this.#moreAfter = slots[RULES + 3];
+    this.#hint = slots[RULES + 3];
     const { length } = policy.rules;
     if (length > 1) {
       this.#rules = [];
@@ -90,7 +90,7 @@ export class Decision {
     slots[WAIT + 1] = decision.#waitAdded;
     slots[NOW] = decision.#nowMs;
     slots[NOW + 1] = decision.#nowAdded;
-    const lone = [decision.remaining, decision.resetAfterMs, decision.#resetAdded, decision.#moreAfter];
+    const lone = [decision.remaining, decision.resetAfterMs, decision.#resetAdded, decision.#hint];
     slots.set(decision.#rules ?? lone, RULES);
     return decision.#policy;
   }

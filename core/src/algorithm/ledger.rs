@@ -52,6 +52,13 @@ impl<S: AsRef<[u64]>> Ledger<S> {
         self.sum_from(self.expired(now))
     }
 
+    /// `live_sum`, and the expiry of the oldest of those entries, or `now` if there is none.
+    #[inline]
+    pub fn live_sum_and_expiry(&self, now: u64) -> (u64, u64) {
+        let oldest = self.expired(now);
+        (self.sum_from(oldest), if oldest < self.len { self.expiry(oldest) } else { now })
+    }
+
     /// The expiry that first leaves at most `room`; `None` if that holds at `now` already.
     #[inline]
     pub fn expiry_leaving(&self, room: u64, now: u64) -> Option<u64> {

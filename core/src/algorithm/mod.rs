@@ -50,6 +50,16 @@ pub(crate) struct Mark {
     pub amount: u64,
 }
 
+/// What a decision keeps of one rule's state.
+#[derive(Clone, Copy)]
+pub(crate) struct Outlook {
+    pub time: u64,
+    pub remaining: u64,
+    /// The wait until nothing counts.
+    pub idle_after: u64,
+    pub hint: u32,
+}
+
 /// What the layers above need from an algorithm.
 ///
 /// Times are nanoseconds, and saturate. A state's changes come in time order. Costs are in bounds.
@@ -106,6 +116,17 @@ pub(crate) trait Steps {
     #[inline]
     fn remaining(&self, state: &[u64], time: u64) -> u64 {
         self.rate().limit.saturating_sub(self.used(state, time))
+    }
+
+    /// `remaining`, and a hint from which `more_after` can work without the state.
+    #[inline]
+    fn remaining_with_hint(&self, state: &[u64], time: u64) -> (u64, u32) {
+        (self.remaining(state, time), 0)
+    }
+
+    /// The wait until more remains. By default nothing is freed until all is.
+    fn more_after(&self, outlook: Outlook) -> u64 {
+        outlook.idle_after
     }
 
     /// Charges `cost`, whatever is left.

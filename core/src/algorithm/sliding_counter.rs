@@ -1,6 +1,6 @@
 //! The sliding counter: this aligned window's count, plus a fading share of the one before.
 
-use super::{Mark, Shape, Steps, read, write};
+use super::{Mark, Outlook, Shape, Steps, read, write};
 use crate::bounds::add_count;
 use crate::error::{Error, const_try};
 use crate::rate::Rate;
@@ -65,6 +65,12 @@ impl SlidingCounter {
         (window + 2, self.rate.period - elapsed)
     }
 
+    /// What counts with `left` of the window to go.
+    #[inline]
+    fn estimate(&self, counts: &Counts, left: u64) -> u64 {
+        counts.current + div_ceil(mul(counts.previous, left), self.rate.period)
+    }
+
     #[inline]
     fn start_of(&self, window: u64) -> u64 {
         window.saturating_mul(self.rate.period)
@@ -110,8 +116,7 @@ impl Steps for SlidingCounter {
     #[inline]
     fn used(&self, state: &[u64], time: u64) -> u64 {
         let (expiry, left) = self.locate(time);
-        let counts = Counts::rolled(state, expiry);
-        counts.current + div_ceil(mul(counts.previous, left), self.rate.period)
+        self.estimate(&Counts::rolled(state, expiry), left)
     }
 
     #[inline]
@@ -150,5 +155,25 @@ impl Steps for SlidingCounter {
     fn import(&self, state: &mut [u64], time: u64, mark: Mark) {
         let expiry = div_ceil(u128::from(mark.until), self.rate.period);
         Counts::add(state, expiry.min(self.locate(time).0), mark.amount);
+    }
+
+    /// The hint is the previous window's count. One that does not fit fades a unit in under a second.
+    #[inline]
+    fn remaining_with_hint(&self, state: &[u64], time: u64) -> (u64, u32) {
+        let (expiry, left) = self.locate(time);
+        let counts = Counts::rolled(state, expiry);
+        (
+            self.rate.limit.saturating_sub(self.estimate(&counts, left)),
+            counts.previous.min(u32::MAX.into()) as u32,
+        )
+    }
+
+    /// Rebuilds the counts, and asks them.
+    fn more_after(&self, Outlook { time, remaining, hint, .. }: Outlook) -> u64 {
+        let (expiry, left) = self.locate(time);
+        let fading = self.estimate(&Counts { expiry, current: 0, previous: hint.into() }, left);
+        let current = self.rate.limit.saturating_sub(remaining + fading);
+        let at = self.earliest(&[expiry, current, hint.into()], time, remaining + 1);
+        if at == NEVER { 0 } else { at - time }
     }
 }

@@ -1,10 +1,11 @@
 //! The sliding log: a ledger with one entry for each timestamp charged.
 
 use super::ledger::{self, Ledger};
-use super::{Mark, Shape, Steps};
+use super::{Mark, Outlook, Shape, Steps};
 use crate::error::{Error, ErrorKind, const_try};
 use crate::rate::Rate;
-use crate::time::NEVER;
+use crate::time::{NANOS_PER_SECOND, NEVER};
+use crate::wide::div_rem;
 
 /// A key's state takes 16 bytes for each unit of the limit, so this keeps it to 1.6 MB. A sliding
 /// window suits larger limits.
@@ -89,5 +90,17 @@ impl Steps for SlidingLog {
 
     fn import(&self, state: &mut [u64], time: u64, mark: Mark) {
         Ledger::open(state).add(0, mark.until.min(self.expiry(time)), mark.amount);
+    }
+
+    /// The hint is the seconds until the oldest charge expires.
+    #[inline]
+    fn remaining_with_hint(&self, state: &[u64], time: u64) -> (u64, u32) {
+        let (used, expiry) = Ledger::open(state).live_sum_and_expiry(time);
+        let seconds = div_rem((expiry - time).saturating_add(NANOS_PER_SECOND - 1), NANOS_PER_SECOND).0;
+        (self.rate.limit.saturating_sub(used), seconds.min(u32::MAX.into()) as u32)
+    }
+
+    fn more_after(&self, outlook: Outlook) -> u64 {
+        (u64::from(outlook.hint) * NANOS_PER_SECOND).min(outlook.idle_after)
     }
 }

@@ -1,7 +1,7 @@
 //! The sliding window: a ledger with one entry for each slice charged.
 
 use super::ledger::{self, Ledger};
-use super::{Mark, Shape, Steps};
+use super::{Mark, Outlook, Shape, Steps};
 use crate::bounds::MAX_AMOUNT;
 use crate::error::{Error, ErrorKind, const_try};
 use crate::rate::Rate;
@@ -192,5 +192,20 @@ impl Steps for SlidingWindow<'_> {
     fn import(&self, state: &mut [u64], time: u64, mark: Mark) {
         let expiry = self.slice_of(mark.until.saturating_sub(1)) + 1;
         Ledger::open(state).add(0, expiry.min(self.slice_of(time) + self.reach()), mark.amount);
+    }
+
+    /// The hint is the slices until the oldest charge expires, or 1 if a cap is in the way.
+    #[inline]
+    fn remaining_with_hint(&self, state: &[u64], time: u64) -> (u64, u32) {
+        let (ledger, slice) = (Ledger::open(state), self.slice_of(time));
+        let (used, expiry) = ledger.live_sum_and_expiry(slice);
+        let (room, cap_room) =
+            (self.rate.limit.saturating_sub(used), self.cap_room(&ledger, slice).unwrap_or(0));
+        let slices = if cap_room < room && used > 0 { 1 } else { expiry - slice };
+        (room.min(cap_room), slices.min(u32::MAX.into()) as u32)
+    }
+
+    fn more_after(&self, Outlook { time, hint, .. }: Outlook) -> u64 {
+        self.start_of(self.slice_of(time).saturating_add(hint.into())).saturating_sub(time)
     }
 }

@@ -1,7 +1,7 @@
 //! The token bucket, kept as its backlog: the grains of time until it is full again.
 
 use super::backlog::{self, backlog_steps};
-use super::{Shape, Steps};
+use super::{Outlook, Shape, Steps};
 use crate::bounds::{MAX_AMOUNT, MAX_SPAN};
 use crate::error::{Error, ErrorKind, const_try};
 use crate::rate::Rate;
@@ -93,5 +93,13 @@ impl Steps for TokenBucket {
     fn remaining(&self, state: &[u64], time: u64) -> u64 {
         let held = excess(join(self.depth), backlog::grains(self.rate, state, time));
         div(held, self.rate.period)
+    }
+
+    /// It gains a unit at a time, so count back from when it is full.
+    fn more_after(&self, outlook: Outlook) -> u64 {
+        let later_units = self.burst().saturating_sub(outlook.remaining + 1);
+        outlook
+            .idle_after
+            .saturating_sub(div_ceil(mul(later_units, self.rate.period), self.rate.limit.max(1)))
     }
 }

@@ -2,12 +2,12 @@
 
 use core::fmt::{self, Write};
 
+use crate::algorithm::Outlook;
 use crate::decision::{Decision, Reason, RuleDecision};
 use crate::error::{Error, ErrorKind};
 use crate::policy::Policy;
-use crate::rule::{Rule, Shape};
+use crate::rule::Rule;
 use crate::time::NANOS_PER_SECOND;
-use crate::wide::{div_ceil, mul};
 
 /// Which headers describe a limit. A denial that a wait would mend gets `Retry-After` in each.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -48,26 +48,17 @@ impl<'a> Report<'a> {
     }
 
     /// The wait for more quota. For the rule that denies longest, it is the wait for enough.
-    fn more_after(&self, index: usize, rule: Rule<'_>, figures: &RuleDecision) -> u64 {
-        let Decision { allowed, retry_after_ns, delay_ns, .. } = *self.decision;
+    fn more_after(&self, index: usize, figures: &RuleDecision) -> u64 {
+        let Decision { allowed, retry_after_ns, delay_ns, now, .. } = *self.decision;
         let is_closed = self.decision.reason == Some(Reason::Closed);
         if let Some(wait) = retry_after_ns.filter(|_| !allowed && (index == self.decision.rule || is_closed))
         {
             return wait;
         }
-        let recorded = self.decision.more_after_seconds.get(index).copied().unwrap_or(0);
-        let wait = match rule.shape {
-            // It gains a unit at a time, so count back from when it is full.
-            Shape::TokenBucket(bucket) => {
-                let (rate, later_units) = (rule.rate(), bucket.burst().saturating_sub(figures.remaining + 1));
-                figures
-                    .reset_after_ns
-                    .saturating_sub(div_ceil(mul(later_units, rate.period), rate.limit.max(1)))
-            }
-            _ if recorded > 0 => u64::from(recorded) * NANOS_PER_SECOND,
-            _ => figures.reset_after_ns,
-        };
-        wait.max(delay_ns)
+        let hint = self.decision.hints.get(index).copied().unwrap_or(0);
+        let outlook =
+            Outlook { time: now, remaining: figures.remaining, idle_after: figures.reset_after_ns, hint };
+        self.policy.placed().nth(index).map_or(0, |rule| rule.more_after(outlook)).max(delay_ns)
     }
 
     fn write_name(&self, f: &mut fmt::Formatter<'_>, index: usize) -> fmt::Result {
@@ -119,7 +110,7 @@ impl fmt::Display for Header<'_> {
                 f.write_str(core::mem::replace(&mut separator, ", "))?;
                 report.write_name(f, index)?;
                 if let Value::Limits(_, latest) = self.value {
-                    let wait = report.more_after(index, rule, figures).min(latest);
+                    let wait = report.more_after(index, figures).min(latest);
                     write!(f, ";r={};t={}", figures.remaining, seconds(wait))?;
                     continue;
                 }
@@ -176,8 +167,7 @@ pub fn headers<'a>(style: HeaderStyle, reports: &'a [Report<'a>]) -> impl Iterat
             ],
             (HeaderStyle::XRateLimit, Some((index, (rule, figures)))) => {
                 let has_room = decision.allowed && figures.remaining > 0;
-                let wait =
-                    if has_room { figures.reset_after_ns } else { worst.more_after(index, rule, figures) };
+                let wait = if has_room { figures.reset_after_ns } else { worst.more_after(index, figures) };
                 let reset = decision.now.saturating_add(wait);
                 [
                     header("X-RateLimit-Limit", Value::Number(rule.rate().limit)),

@@ -132,7 +132,7 @@ impl Policy {
     pub(crate) fn status(&self, state: &[u64], moment: Moment) -> Status {
         let mut rules = [RuleStatus::BLANK; MAX_RULES];
         for (status, rule) in rules.iter_mut().zip(self.placed()) {
-            let RuleDecision { remaining, reset_after_ns } = figures(rule, state, moment);
+            let (RuleDecision { remaining, reset_after_ns }, _) = figures(rule, state, moment);
             let used = rule.used(state, moment.time).min(MAX_COUNT);
             *status = RuleStatus { rate: rule.rate(), used, remaining, reset_after_ns };
         }
@@ -194,7 +194,9 @@ impl Policy {
     fn report_on<const RULES: usize>(&self, state: &[u64], moment: Moment, fit: Fit) -> Decision<RULES> {
         let mut decision = Decision::verdict(moment, fit.at, fit.max_wait);
         for rule in self.placed().take(RULES) {
-            decision.push(figures(rule, state, moment));
+            let (figures, hint) = figures(rule, state, moment);
+            decision.note_hint(hint);
+            decision.push(figures);
         }
         if !decision.allowed {
             decision.rule = fit.held_by.map_or(decision.rule, usize::from);
@@ -207,10 +209,9 @@ impl Policy {
 }
 
 #[cfg_attr(not(target_os = "none"), inline(always))]
-fn figures(rule: Placed<'_>, state: &[u64], moment: Moment) -> RuleDecision {
-    let (closed_until, (remaining, idle_at)) = (closed_until(state), rule.outlook(state, moment.time));
-    RuleDecision {
-        remaining: if closed_until > moment.time { 0 } else { remaining },
-        reset_after_ns: moment.wait_for(idle_at.max(closed_until)),
-    }
+fn figures(rule: Placed<'_>, state: &[u64], moment: Moment) -> (RuleDecision, u32) {
+    let (closed_until, ((remaining, hint), idle_at)) =
+        (closed_until(state), rule.figures(state, moment.time));
+    let remaining = if closed_until > moment.time { 0 } else { remaining };
+    (RuleDecision { remaining, reset_after_ns: moment.wait_for(idle_at.max(closed_until)) }, hint)
 }

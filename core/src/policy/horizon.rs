@@ -2,7 +2,6 @@
 
 use super::{Placed, Policy};
 
-#[allow(dead_code, reason = "the stores do not call these yet")]
 impl Policy {
     /// The longest that an admitted call counts, in nanoseconds.
     pub(crate) fn horizon(&self) -> u64 {

@@ -1,7 +1,7 @@
 //! A rule in its place: its part of a key's state, and the call to its algorithm.
 
 use super::Policy;
-use crate::algorithm::{LeakyBucket, Mark, Shape, Steps};
+use crate::algorithm::{LeakyBucket, Mark, Outlook, Shape, Steps};
 use crate::const_ok;
 use crate::error::Error;
 use crate::invariant::in_bounds;
@@ -119,11 +119,15 @@ impl<'p> Placed<'p> {
         })
     }
 
-    /// `remaining` and `idle_at`, which every decision reports.
+    /// `remaining_with_hint` and `idle_at`, which every decision reports.
     #[cfg_attr(not(target_os = "none"), inline(always))]
-    pub fn outlook(self, state: &[u64], time: u64) -> (u64, u64) {
+    pub fn figures(self, state: &[u64], time: u64) -> ((u64, u32), u64) {
         let part = self.part(state);
-        dispatch!(self, |meter| (meter.remaining(part, time), meter.idle_at(part)))
+        dispatch!(self, |meter| (meter.remaining_with_hint(part, time), meter.idle_at(part)))
+    }
+
+    pub fn more_after(self, outlook: Outlook) -> u64 {
+        dispatch!(self, |meter| meter.more_after(outlook))
     }
 
     pub fn remaining(self, state: &[u64], time: u64) -> u64 {

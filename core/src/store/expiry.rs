@@ -8,8 +8,6 @@ use super::replay::Replay;
 use super::{SharedPolicy, once};
 use crate::operation::{Call, Operation};
 use crate::policy::closed_until;
-use crate::wide::{div_ceil, mul};
-use crate::{Algorithm, Policy};
 
 const NANOS_PER_MILLI: u64 = 1_000_000;
 
@@ -18,20 +16,6 @@ const MARGIN_MS: u64 = 1_000;
 
 /// Supplied timestamps say nothing of real time, so their keys stay a day longer.
 const SUPPLIED_MARGIN_MS: u64 = 86_400_000;
-
-/// The longest that an admitted call counts, in nanoseconds.
-pub fn horizon(policy: &Policy) -> u64 {
-    let horizons = policy.rules().filter(|rule| rule.rate().limit > 0).map(|rule| {
-        let (rate, options) = (rule.rate(), rule.options());
-        match (options.burst, options.slices) {
-            (Some(burst), _) => div_ceil(mul(burst, rate.period), rate.limit),
-            (_, Some(slices)) if options.strict => rate.period + div_ceil(rate.period.into(), slices),
-            _ if rule.algorithm() == Algorithm::SlidingCounter => 2 * rate.period,
-            _ => rate.period,
-        }
-    });
-    horizons.fold(0, u64::max)
-}
 
 fn with_margin(nanos: u64, supplied: bool) -> u64 {
     nanos / NANOS_PER_MILLI + if supplied { SUPPLIED_MARGIN_MS } else { MARGIN_MS }
@@ -53,15 +37,8 @@ impl Lifetime {
             Operation::Refund | Operation::Reset => once::MEMORY * 1_000,
             Operation::Charge => {
                 // A bucket's debt adds up. Past 2^64 ns it is beyond any expiry, and saturates.
-                let debts = (shared.policy.rules().zip(shared.policy.placed()))
-                    .filter(|(rule, _)| {
-                        matches!(rule.algorithm(), Algorithm::TokenBucket | Algorithm::LeakyBucket)
-                    })
-                    .map(|(rule, placed)| (rule.rate(), placed.cost(&call.cost.values)))
-                    .filter(|(rate, _)| rate.limit > 0)
-                    .map(|(rate, cost)| div_ceil(mul(cost, rate.period), rate.limit));
-                self.extra_ms =
-                    self.extra_ms.saturating_add(debts.fold(0, u64::max).div_ceil(NANOS_PER_MILLI));
+                let debt_ms = shared.policy.debt(&call.cost.values).div_ceil(NANOS_PER_MILLI);
+                self.extra_ms = self.extra_ms.saturating_add(debt_ms);
                 shared.horizon
             }
         };

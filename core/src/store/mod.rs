@@ -101,7 +101,7 @@ impl SharedPolicy {
         let mut header = String::from("tickgate/1 ");
         text::put_hex(&mut header, digest, 16);
         header.push(' ');
-        Ok(Self { digest, header, horizon: expiry::horizon(&policy), policy })
+        Ok(Self { digest, header, horizon: policy.horizon(), policy })
     }
 
     /// The policy.

@@ -88,7 +88,7 @@ impl<M: Memory, P: Borrow<Policy>> KeyedLimiter<M, P> {
             let entry = self.table.memory.entry_mut(number);
             let allowed = policy.allow_lone(state_of_mut(entry), time, amount);
             note_verdict(entry, allowed);
-            self.table.count(allowed);
+            self.table.calls.count(allowed);
             return Ok(allowed);
         }
         self.allow_any(key, cost, now)
@@ -152,8 +152,8 @@ impl<M: Memory, P: Borrow<Policy>> KeyedLimiter<M, P> {
         let (policy, entry) = (self.policy.borrow(), self.table.memory.entry_mut(number));
         let fit = policy.book(state_of_mut(entry), moment.time, amounts, max_wait);
         note_verdict(entry, fit.allowed);
-        self.table.count(fit.allowed);
-        Ok(policy.report(self.table.state_mut(number), moment, fit))
+        self.table.calls.count(fit.allowed);
+        Ok(policy.report(state_of_mut(entry), moment, fit))
     }
 
     /// Charges `cost` whatever is left, going into debt if need be.
@@ -246,7 +246,7 @@ impl<M: Memory, P: Borrow<Policy>> KeyedLimiter<M, P> {
                 && (!policy.counts(amounts)
                     || self.table.add(policy, key, |state| policy.charge(state, time, amounts)).is_ok())
         };
-        self.table.count(allowed);
+        self.table.calls.count(allowed);
         Ok(allowed)
     }
 
@@ -263,7 +263,7 @@ impl<M: Memory, P: Borrow<Policy>> KeyedLimiter<M, P> {
         } else {
             policy.report(&[], moment, fit)
         };
-        self.table.count(decision.allowed);
+        self.table.calls.count(decision.allowed);
         decision
     }
 }

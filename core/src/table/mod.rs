@@ -124,12 +124,25 @@ fn note_verdict(entry: &mut [u64], allowed: bool) {
     }
 }
 
+/// It is apart from the entries, so that a call can be counted while its entry is in hand.
+#[derive(Clone, Copy, Debug)]
+struct Tally {
+    admissions: u64,
+    denials: u64,
+}
+
+impl Tally {
+    #[inline]
+    fn count(&mut self, allowed: bool) {
+        *(if allowed { &mut self.admissions } else { &mut self.denials }) += 1;
+    }
+}
+
 #[derive(Clone, Debug)]
 #[repr(C)] // What every call writes comes first, beside a lock if there is one.
 pub(crate) struct Table<M> {
     pub time: u64,
-    admissions: u64,
-    denials: u64,
+    calls: Tally,
     evictions: u64,
     refusals: u64,
     cursors: Cursors,
@@ -141,8 +154,7 @@ impl<M> Table<M> {
     pub const fn new(memory: M, on_full: OnFull) -> Self {
         Self {
             time: 0,
-            admissions: 0,
-            denials: 0,
+            calls: Tally { admissions: 0, denials: 0 },
             evictions: 0,
             refusals: 0,
             cursors: Cursors::START,
@@ -242,13 +254,8 @@ impl<M: Entries> Table<M> {
         }
     }
 
-    #[inline]
-    fn count(&mut self, allowed: bool) {
-        *(if allowed { &mut self.admissions } else { &mut self.denials }) += 1;
-    }
-
     fn stats(&self) -> Stats {
-        let Self { admissions, denials, evictions, refusals, .. } = *self;
+        let Self { calls: Tally { admissions, denials }, evictions, refusals, .. } = *self;
         Stats { keys: self.memory.len(), admissions, denials, evictions, refusals }
     }
 
