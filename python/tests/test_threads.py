@@ -1,6 +1,7 @@
 """`acquire`, and what processes do to it: signals and forks."""
 
 import asyncio
+import itertools
 import os
 import signal
 import threading
@@ -177,3 +178,22 @@ def test_a_forked_child_has_the_state_and_none_of_the_waiters(clock, limiter, st
     status = os.waitpid(child, 0)[1]
     clock.advance(2)
     assert (status, second_of(waiting)) == (0, 3)
+
+
+def test_a_loop_that_stands_still_saves_up_no_turns(clock, start):
+    limiter, loop, starts = Limiter("20/s leaky_bucket", clock=clock), asyncio.new_event_loop(), []
+
+    async def call():
+        await limiter.acquire_async()
+        starts.append(clock() // 10**6)
+
+    tasks = [loop.create_task(call()) for _ in range(30)]
+    loop.run_until_complete(clock.advance_async(0))
+    thread = start(limiter.acquire)
+    while clock() < 2 * 10**9 or not thread.done():
+        clock.advance(0.05)
+        time.sleep(0.002)
+    loop.run_until_complete(clock.advance_async(3))
+    loop.close()
+    assert all(task.done() for task in tasks)
+    assert min(later - earlier for earlier, later in itertools.pairwise(starts)) == 50

@@ -10,7 +10,7 @@ use xshell::{Cmd, Shell, cmd};
 use crate::conformance::Player;
 use crate::{js, python, tools};
 
-const PACKAGES: &[&str] = &["fastapi", "httpx", "limits", "pytest", "pytest-timeout", "redis"];
+const PACKAGES: &[&str] = &["fastapi", "httpx", "limits", "pytest", "pytest-timeout", "redis", "uvicorn"];
 
 /// Both packages, and the programs that they talk to.
 #[derive(Clone)]

@@ -212,6 +212,6 @@ impl Policy {
 fn figures(rule: Placed<'_>, state: &[u64], moment: Moment) -> (RuleDecision, u32) {
     let (closed_until, ((remaining, hint), idle_at)) =
         (closed_until(state), rule.figures(state, moment.time));
-    let remaining = if closed_until > moment.time { 0 } else { remaining };
+    let (remaining, hint) = if closed_until > moment.time { (0, 0) } else { (remaining, hint) };
     (RuleDecision { remaining, reset_after_ns: moment.wait_for(idle_at.max(closed_until)) }, hint)
 }

@@ -6,6 +6,7 @@ use alloc::string::String;
 use super::request::{Answer, Pending, Reply};
 use super::{Settings, SharedError, SharedPolicy, Store};
 use crate::operation::Operation;
+use crate::policy::Policy;
 use crate::time::{Moment, NANOS_PER_SECOND, Timestamp};
 
 /// How long a call that was denied for want of a store is told to wait, in nanoseconds. It matches
@@ -78,7 +79,9 @@ impl Settings {
         let now = supplied.unwrap_or(now);
         // Either way, a cost that can never fit is still told so.
         let decide = |closed_until| {
-            Answer::Decided(shared.policy.peek(&[closed_until], Moment::glance(0, now), &call.cost.values, 0))
+            let mut state = alloc::vec![0; shared.policy.state_words()];
+            Policy::block(&mut state, closed_until);
+            Answer::Decided(shared.policy.peek(&state, Moment::glance(0, now), &call.cost.values, 0))
         };
         let answer = match self.on_failure {
             _ if failure.is_of_value => Answer::Raise,

@@ -141,11 +141,20 @@ class Cluster:
 
 
 class Proxy:
-    """Stands in front of a server. `lose(request, reply)` says whether to hang up instead of replying."""
+    """Stands in front of a server. `lose(request, reply)` says whether to hang up instead of replying.
+
+    `forward(reply)` gives the pieces to send in a reply's place, and may take its time.
+    """
 
     def __init__(self, server):
         self.target = server.port
         self.lose = lambda request, reply: False
+        self.forward = lambda reply: [reply]
+        self._connections, self._dropped = [], []
+
+    def drop_connections(self):
+        """Those that are open stay so, and carry nothing more, as when a firewall forgets them."""
+        self._dropped = list(self._connections)
 
     def __enter__(self):
         self.listener = socket.create_server((HOST, 0))
@@ -168,13 +177,17 @@ class Proxy:
     def _relay(self, near):
         with contextlib.suppress(OSError), near, socket.create_connection((HOST, self.target)) as far:
             request = b""
+            self._connections.append(near)
             while True:
                 for ready in select.select([near, far], [], [])[0]:
                     data = ready.recv(1 << 16)
                     if not data or (ready is far and self.lose(request, data)):
                         return
                     request = data if ready is near else request
-                    (far if ready is near else near).sendall(data)
+                    for piece in (
+                        [] if near in self._dropped else [data] if ready is near else self.forward(data)
+                    ):
+                        (far if ready is near else near).sendall(piece)
 
 
 KINDS = {"redis": Server, "valkey": lambda: Server("valkey-server"), "cluster": Cluster}
