@@ -174,3 +174,13 @@ test("fake timers that leave `performance` alone move the clock too", async () =
   await clock.tickAsync(100_010);
   assert.equal(events.length, 1);
 });
+
+test("a step of the wall clock times nobody out", async () => {
+  const limiter = new Limiter("1/day");
+  limiter.allow("key");
+  wait(limiter, "a", { timeoutMs: 1000 });
+  await clock.tickAsync(100);
+  clock.setSystemTime(START + 3_600_100);
+  limiter.refund("key", { cost: 0, chargedAtNs: 0n });
+  await expectEvents("a@3601000 TimeoutError");
+});

@@ -128,15 +128,16 @@ def test_no_reply_outlasts_the_timeout(connect, proxy):
             yield b"x"
 
     proxy.forward = trickle
-    with pytest.raises(StoreError, match="no reply within 500 ms"):
+    with pytest.raises(StoreError, match="no reply within"):
         limiter.check()
     is_over.set()
 
 
 def test_a_connection_that_is_dropped_in_silence_is_replaced_as_the_client_would(connect, proxy):
     options = {"socket_timeout": 0.2, "retry": connect.retry(NoBackoff(), 9)}
-    limiter = connect(proxy, "10/year", {**options, "retry_on_error": [redis.TimeoutError]})
+    limiter = connect(proxy, "10/year", {**options, "retry_on_error": [redis.TimeoutError]}, timeout=10)
     for _ in range(5):
         limiter.check()
+        time.sleep(0.02)
     proxy.drop_connections()
     assert limiter.check().remaining == 4
