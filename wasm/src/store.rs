@@ -51,14 +51,13 @@ pub struct RawClient {
 
 #[wasm_bindgen]
 impl RawClient {
-    /// The input is the prefix.
+    /// A model, whose twins take calls. The input is the prefix.
     pub fn create(
         policy: &RawPolicy,
         len: usize,
         is_durable: bool,
         timeout_ms: f64,
         on_failure: usize,
-        seed: f64,
     ) -> Option<RawClient> {
         room_for(len, 0).ok()?;
         let shared = SharedPolicy::new((*policy.0).clone()).map_err(|error| fail(&error.message())).ok()?;
@@ -70,11 +69,15 @@ impl RawClient {
             max_flights: MAX_FLIGHTS,
             max_commands: 1,
         };
-        Some(Self { client: Client::new(shared, settings, seed as u64), replies: VecDeque::new(), calls: 0 })
+        Some(Self { client: Client::new(shared, settings, 0), replies: VecDeque::new(), calls: 0 })
     }
 
-    pub fn twin(&self) -> Option<RawClient> {
-        room_for(0, 0).ok().map(|()| Self { client: self.client.twin(0), replies: VecDeque::new(), calls: 0 })
+    pub fn twin(&self, seed: f64) -> Option<RawClient> {
+        room_for(0, 0).ok().map(|()| Self {
+            client: self.client.twin(seed as u64),
+            replies: VecDeque::new(),
+            calls: 0,
+        })
     }
 
     /// The input is the key. A time of `supplied_ms` stands for the store's if it is not a number.

@@ -19,7 +19,7 @@ type Options = Partial<ReserveOptions & RefundOptions & BlockOptions>;
 type Signature = [options: string[], read: (policy: Policy, given: Options) => [Amounts, number | bigint]];
 
 const TIME = ["now", "nowNs"];
-export const CALL_OPTIONS = ["cost", ...TIME];
+const CALL_OPTIONS = ["cost", ...TIME];
 
 const SIGNATURES: Record<Operation, Signature> = {
   [Operation.Reserve]: [
@@ -40,12 +40,7 @@ const SIGNATURES: Record<Operation, Signature> = {
   [Operation.Status]: [TIME, () => [0, 0]],
 };
 
-export function readCall(
-  policy: Policy,
-  operation: Operation,
-  key: unknown,
-  options: Options | undefined,
-): Call {
+export function readCall(policy: Policy, operation: Operation, key: unknown, options?: Options): Call {
   const [known, read] = SIGNATURES[operation];
   const [checked, given] = [checkKey(key), checkOptions(options, known)];
   const [amounts, argument] = read(policy, given);
@@ -53,14 +48,9 @@ export function readCall(
 }
 
 /** `check` is a `reserve` with no wait, and has no option for one. */
-export function readCheck(policy: Policy, key: unknown, options: CallOptions | undefined): Call {
+export function readCheck(policy: Policy, given: unknown, options?: CallOptions): Call {
+  const key = checkKey(given);
   const { cost, now, nowNs } = checkOptions(options, CALL_OPTIONS);
-  const operation = Operation.Reserve;
-  return {
-    operation,
-    key: checkKey(key),
-    amounts: policy.toAdmit(cost),
-    argument: 0,
-    now: checkTime(now, nowNs),
-  };
+  const amounts = policy.toAdmit(cost);
+  return { operation: Operation.Reserve, key, amounts, argument: 0, now: checkTime(now, nowNs) };
 }

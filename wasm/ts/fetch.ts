@@ -34,9 +34,7 @@ export function rateLimit<Incoming extends Request, Rest extends unknown[]>(
     const verdict = await guard.decide(request, origin);
     if (verdict === undefined) return hungUpResponse();
     const { denial, headers } = verdict;
-    return withHeaders(
-      await (denial ? onDenied(request, denial) : handler.call(this, request, ...rest)),
-      headers,
-    );
+    const response = denial ? onDenied(request, denial) : handler.call(this, request, ...rest);
+    return withHeaders(await response, headers);
   };
 }

@@ -66,10 +66,12 @@ interface Check<Request> extends Charge<Request> {
   name: string;
 }
 
+/** One limit's part in a request. */
 interface Ask {
   backend: Backend;
   key: Key;
   amounts: Amounts;
+  decision?: Decision;
 }
 
 const OPTIONS = ["key", "cost", "exempt", "onDenied", "headers", "trustedProxies", "ipv6Prefix"];
@@ -97,6 +99,7 @@ export class Guard<Request> {
   readonly #checks: Check<Request>[];
   readonly #exempt: GuardOptions<Request>["exempt"];
   readonly #raw: RawGuard;
+  readonly #isRemote: boolean;
   #hasWarned = false;
 
   constructor(
@@ -116,6 +119,7 @@ export class Guard<Request> {
     this.#checks = items.map((item, index) =>
       toCheck(item, given, `default${items.length > 1 ? index + 1 : ""}`),
     );
+    this.#isRemote = this.#checks.some(({ backend }) => backend.isRemote);
     for (const { name, backend } of this.#checks)
       ok(this.#raw.add(putText(name), backend.policy.raw, backend.isRemote));
   }
@@ -125,7 +129,8 @@ export class Guard<Request> {
     const peerLength = putText(peer ?? "");
     ok(this.#raw.client(forwardedFor ? putText(`${peer ?? ""}${forwardedFor}`) : peerLength, peerLength));
     const text = takeText();
-    const client = text.slice(text.indexOf("\n") + 1);
+    const warning = text.slice(0, text.indexOf("\n"));
+    const client = text.slice(warning.length + 1);
     // A Unix socket has no address at either end. TCP that has been reset still has its own.
     const hasHungUp = client === "" && (socket?.destroyed || socket?.localAddress);
     if (this.#exempt && (await this.#exempt(request, client))) return { denial: undefined, headers: [] };
@@ -135,7 +140,8 @@ export class Guard<Request> {
       // A function that takes the address is likely to put it in its key.
       if (own === undefined || own === null || (typeof key === "function" && key.length > 1)) {
         if (hasHungUp) return undefined;
-        if (text[0] !== "\n") this.#warn(text.slice(0, text.indexOf("\n")));
+        if (warning && !this.#hasWarned) console.warn(`tickgate: ${warning} (trustedProxies).`);
+        this.#hasWarned ||= warning !== "";
       }
       const amounts = backend.policy.toAdmit(typeof cost === "function" ? await cost(request) : cost);
       asks.push({ backend, key: checkKey(own ?? client), amounts });
@@ -143,47 +149,39 @@ export class Guard<Request> {
     return await this.#pass(asks);
   }
 
-  #warn(warning: string): void {
-    if (!this.#hasWarned) console.warn(`tickgate: ${warning} (trustedProxies).`);
-    this.#hasWarned = true;
-  }
-
   /** Local limiters answer without an `await`, so no other request comes in between. */
   async #pass(asks: Ask[]): Promise<Verdict> {
     const passage = ok(this.#raw.begin());
-    const decisions: Decision[] = [];
-    let charged: number[] = [];
+    const charged: Ask[] = [];
+    const start = (operation: Operation, { backend, key, amounts }: Ask) =>
+      backend.apply({ operation, key, amounts, argument: 0 });
+    const answer = (decision: Decision, limit: number) => {
+      asks[limit].decision = decision;
+      passage.answer(limit, Decision.put(decision).raw);
+    };
     try {
       for (const { backend, amounts } of asks) ok(passage.add(backend.policy.raw, putAmounts(amounts)));
       for (;;) {
-        const [step, limit] = [passage.step(this.#raw), numbers()[0]];
-        if (step === GuardStep.Admit || step === GuardStep.Deny) {
+        const step = passage.step(this.#raw);
+        const limit = numbers()[0];
+        if (step === GuardStep.Peek) {
+          const calls = asks.map((ask) => start(Operation.Peek, ask));
+          (this.#isRemote ? await Promise.all(calls) : (calls as Decision[])).forEach(answer);
+        } else if (step === GuardStep.Check) {
+          const call = start(Operation.Reserve, asks[limit]);
+          answer(call instanceof Promise ? await call : call, limit);
+          charged.push(asks[limit]);
+        } else {
           const headers = takeHeaders(this.#raw.headers(passage));
-          if (step === GuardStep.Deny) return { denial: decisions[limit], headers };
-          charged = [];
+          if (step !== GuardStep.Admit) return { denial: asks[limit].decision as Decision, headers };
+          charged.length = 0;
           return { denial: undefined, headers };
         }
-        const operation = { [GuardStep.Peek]: Operation.Peek, [GuardStep.Check]: Operation.Reserve }[step];
-        const limits = step === GuardStep.Peek ? [...asks.keys()] : [limit];
-        const calls = limits.map((at) => {
-          const { backend, key, amounts } = asks[at];
-          return backend.apply({ operation, key, amounts, argument: 0 });
-        });
-        const answers = calls.some((call) => call instanceof Promise)
-          ? await Promise.all(calls)
-          : (calls as Decision[]);
-        if (step === GuardStep.Check) charged.push(limit);
-        limits.forEach((at, index) => {
-          decisions[at] = answers[index];
-          passage.answer(at, Decision.put(answers[index]).raw);
-        });
       }
     } finally {
       passage.free();
-      const refunds = charged.map((at) =>
-        giveBack(asks[at].backend, asks[at].key, asks[at].amounts, decisions[at]),
-      );
-      if (refunds.some(Boolean)) await Promise.allSettled(refunds);
+      const refunds = charged.map((ask) => giveBack(ask.backend, ask.key, ask.amounts, ask.decision));
+      if (this.#isRemote) await Promise.allSettled(refunds);
     }
   }
 }
@@ -191,15 +189,9 @@ export class Guard<Request> {
 let headerNames: HeaderLines | undefined;
 
 /** The headers to set on a response, which may have those of other middleware: `get` reads them. */
-export function mergeHeaders(
-  own: HeaderLines,
-  get: (name: string) => unknown,
-  isOuter: boolean,
-): HeaderLines {
+export function mergeHeaders(own: HeaderLines, get: (name: string) => unknown, isOuter: boolean) {
   headerNames ??= takeHeaders(guard_header_names());
-  const present = headerNames
-    .map(([name]) => [name, get(name)])
-    .filter(([, value]) => (value ?? null) !== null);
+  const present = headerNames.filter(([name]) => get(name)).map(([name]) => [name, get(name)]);
   if (present.length === 0 || own.length === 0) return own;
   const text = [...present, ...own].map(([name, value]) => `${name}\n${value}`).join("\n");
   return takeHeaders(guard_merge(putText(text), present.length, isOuter));

@@ -1,16 +1,7 @@
 import { Applied, Operation, RawTable, writes } from "#bindings";
-import {
-  checkCallback,
-  checkChoice,
-  checkInteger,
-  checkKey,
-  checkOptions,
-  checkTime,
-  isBytes,
-  wrongType,
-} from "./arguments.js";
+import { checkCallback, checkChoice, checkInteger, checkOptions, isBytes, wrongType } from "./arguments.js";
 import { BACKEND, type Backend } from "./backend.js";
-import { CALL_OPTIONS, type Call, readCall, readCheck } from "./call.js";
+import { type Call, readCall, readCheck } from "./call.js";
 import type { SystemClock } from "./clock.js";
 import { Decision } from "./decision.js";
 import { numbers, ok, putAmounts, putArgument, putBytes, putKey, takeBytes } from "./exchange.js";
@@ -87,16 +78,13 @@ export class Limiter {
   allow(key?: Key, options?: CallOptions): boolean {
     const clock = this.#plainClock;
     if (clock === undefined || options !== undefined || typeof key !== "string")
-      return this.#allow(key, options);
+      return this.#allow(readCheck(this.#policy, key, options));
     return this.#table.allow(putKey(key), 1, clock.now());
   }
 
-  #allow(key: unknown, options: CallOptions | undefined): boolean {
-    const checked = checkKey(key);
-    const { cost, now, nowNs } = checkOptions(options, CALL_OPTIONS);
-    const amounts = this.#policy.toAdmit(cost);
-    const time = this.#begin(checkTime(now, nowNs));
-    return this.#table.allow(putKey(checked), putAmounts(amounts), time);
+  #allow({ key, amounts, now }: Call): boolean {
+    const time = this.#begin(now);
+    return this.#table.allow(putKey(key), putAmounts(amounts), time);
   }
 
   /** Like `allow`, with what is left and how long to wait. */

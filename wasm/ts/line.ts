@@ -42,16 +42,15 @@ export class Line {
   }
 
   hear(operation: Operation): void {
-    ok(this.#raw.hear(operation));
-    this.#follow();
+    this.#follow(undefined, this.#raw.hear(operation));
   }
 
   leave({ ticket }: Waiter): void {
-    if (this.#waiters.delete(ticket)) this.#follow(undefined, () => this.#raw.leave(ticket));
+    if (this.#waiters.delete(ticket)) this.#follow(undefined, this.#raw.leave(ticket));
   }
 
   forgetVanished(): void {
-    this.#follow(undefined, () => this.#raw.forget_vanished(this.clock.now()));
+    this.#follow(undefined, this.#raw.forget_vanished(this.clock.now()));
   }
 
   /** A refund that fails leaves less quota, and its caller has nothing to do about that. */
@@ -61,12 +60,12 @@ export class Line {
     return refund instanceof Promise ? refund.catch(() => {}) : undefined;
   }
 
-  /** Follows the core's orders after an `event`, and then returns its step for `poller`. */
-  #follow(poller?: Waiter, event = () => true): WaitStep {
+  /** Follows the core's orders, and then returns its step for `poller`. */
+  #follow(poller?: Waiter, hadMemory = true): WaitStep {
     const [raw, wasFollowing] = [this.#raw, this.#isFollowing];
     this.#isFollowing = true;
     try {
-      ok(event());
+      ok(hadMemory);
       while (poller || !wasFollowing) {
         const step = poller ? raw.poll(poller.ticket, poller.deadline, this.clock.now()) : raw.next_order();
         if (!this.#obey(ok(step), poller)) return step as WaitStep;
@@ -120,13 +119,8 @@ export class Line {
     };
     let answer: unknown;
     try {
-      const { key, backend } = this;
-      answer = backend.apply({
-        operation: Operation.Reserve,
-        key,
-        amounts: waiter.amounts,
-        argument: maxWaitMs,
-      });
+      const [{ key }, { amounts }] = [this, waiter];
+      answer = this.backend.apply({ operation: Operation.Reserve, key, amounts, argument: maxWaitMs });
     } catch (error) {
       answer = error;
     }

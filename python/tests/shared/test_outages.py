@@ -6,7 +6,7 @@ import pytest
 from servers import Server, until
 
 from tickgate import Limiter
-from tickgate.redis import AsyncRedisLimiter, StoreError
+from tickgate.redis import AsyncRedisLimiter, RedisLimiter, StoreError
 
 # The client alone would wait for ever, so a call that returns was ended by the limiter.
 PATIENT = {"socket_timeout": None}
@@ -85,6 +85,22 @@ def test_an_outage_does_not_queue_every_call_for_later(connect, server):
     with server.paused():
         assert not any(limiter.allow() for _ in range(500))
     assert until(lambda: limiter.peek(), "the limiter to recover").remaining > 900
+
+
+def test_the_connection_outside_the_pool_times_out_and_is_replaced(server):
+    with server.client(**PATIENT) as client, server.client() as admin:
+        limiter = RedisLimiter(client, "9/year", timeout=0.2, on_failure="deny")
+
+        def is_in_use():
+            client.connection_pool.disconnect()
+            return not limiter.peek().degraded and len(admin.client_list()) == 2 and limiter._direct._free
+
+        until(is_in_use, "the connection to open")
+        with server.paused():
+            assert limiter.peek().degraded
+        until(is_in_use, "the connection to open again")
+        admin.client_kill_filter(_type="normal")
+        until(is_in_use, "the connection to open a third time")
 
 
 def test_tasks_that_share_a_pipeline_all_get_the_choice_and_recover(server, outage):

@@ -31,8 +31,7 @@ class AsyncRedisLimiter(SharedLimiter, AsyncPacing):
     ) -> None:
         if not isinstance(client, Redis | RedisCluster):
             raise TypeError(wrong_client(client, "redis.asyncio", "RedisLimiter"))
-        super().__init__(policy, algorithm, prefix, timeout, on_failure, isinstance(client, RedisCluster))
-        self._client: Any = client
+        super().__init__(client, policy, algorithm, prefix, timeout, on_failure)
 
     async def allow_async(self, key: Key = "", cost: Cost = 1, *, now_ns: int | None = None) -> bool:
         """Charge `cost` and return True if every rule admits it. A denial charges nothing."""
@@ -76,10 +75,8 @@ class AsyncRedisLimiter(SharedLimiter, AsyncPacing):
         """Return what the key has used and has left, as a RuleStatus for each rule."""
         return cast("list[RuleStatus]", await self._run(Operation.Status, key, 0, None, now_ns))
 
-    async def _run(
-        self, operation: Operation, key: Key, cost: Cost, argument: Any, now_ns: int | None
-    ) -> Any:
-        return unwrap(await self._start(operation, key, cost, argument, now_ns))
+    async def _run(self, *call: Any) -> Any:
+        return unwrap(await self._start(*call))
 
     def _start(
         self, operation: Operation, key: Key, cost: Cost, argument: Any = None, now_ns: int | None = None
@@ -92,7 +89,8 @@ class AsyncRedisLimiter(SharedLimiter, AsyncPacing):
             if not future.cancelled():
                 future.set_result(result)
 
-        self._submit(done, operation, key, cost, argument, now_ns)
+        call = operation, key, cost, argument, now_ns
+        self._follow(self._core.submit((done, call), *call))
         return future
 
     def _renew(self) -> None:

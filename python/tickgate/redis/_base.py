@@ -4,16 +4,17 @@ import asyncio
 import logging
 import secrets
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
+import redis.asyncio
 from redis.exceptions import NoScriptError, RedisClusterException, RedisError
 
 from .._forks import renewed_in_child
 from .._limiter import Limiter
 from .._line import Lines
-from .._native import Decision, Operation, Policy, StoreClient, nanoseconds
-from .._types import Cost, Duration, Key
+from .._native import Decision, Policy, StoreClient, nanoseconds
+from .._types import Duration
 
 if TYPE_CHECKING:
     from .._native import _Fault, _Reply
@@ -52,8 +53,8 @@ def pipeline_of(client: Any, commands: Commands) -> Any:
 
 
 def _classify(result: object) -> "bytes | _Fault":
-    if isinstance(result, bytes | str):
-        return result.encode() if isinstance(result, str) else result
+    if not isinstance(result, Exception):
+        return result if isinstance(result, bytes) else str(result).encode()
     if isinstance(result, NoScriptError):
         return "no script"
     if not isinstance(result, _FAILURES):
@@ -68,14 +69,14 @@ class SharedLimiter(ABC):
 
     def __init__(
         self,
+        client: Any,
         policy: str,
         algorithm: str | None,
         prefix: str,
         timeout: Duration,
         on_failure: OnFailure,
-        is_cluster: bool,
     ) -> None:
-        self._policy, self._prefix = Policy(policy, algorithm), prefix
+        self._client, self._policy, self._prefix = client, Policy(policy, algorithm), prefix
         timeout_ns = nanoseconds("timeout", timeout)
         if not 0 < timeout_ns <= _MAX_TIMEOUT_NS:
             raise ValueError(f"timeout must be above 0 and at most a day; got {timeout!r}")
@@ -85,6 +86,7 @@ class SharedLimiter(ABC):
         if own != its:
             raise ValueError(f"the on_failure limiter must count {sorted(own)}, not {sorted(its)}")
         choice = "local" if isinstance(on_failure, Limiter) else on_failure
+        is_cluster = isinstance(client, redis.RedisCluster | redis.asyncio.RedisCluster)
         room = _ON_A_CLUSTER if is_cluster else _ON_A_SERVER
         self._core = StoreClient(self._policy, prefix, timeout_ns, choice, room)
         self._is_degraded = False
@@ -112,33 +114,23 @@ class SharedLimiter(ABC):
         # A child that went on with its parent's session would see its refunds taken for repeats.
         self._core.restart(secrets.randbits(64))
 
-    def _submit(
-        self,
-        done: Callable[[Any], None],
-        operation: Operation,
-        key: Key,
-        cost: Cost,
-        argument: Any,
-        now_ns: int | None,
-    ) -> None:
-        call = operation, key, cost, argument, now_ns
-        self._follow(self._core.submit((done, call), *call))
-
     def _land(self, flight: int, results: Sequence[Any]) -> None:
         self._follow(self._core.land(flight, [_classify(result) for result in results]), results)
 
     def _follow(self, replies: "list[_Reply]", results: Sequence[Any] = ()) -> None:
+        """Each reply's caller is a function that takes the result, and the arguments of `submit`."""
         while flight := self._core.take_off():
             self._send(*flight)
         if seconds := self._core.next_tick():
             self._tick_after(seconds)
         for reply in replies:
-            done, (operation, key, *_) = reply[0]
-            try:
-                result = self._result(reply, results)
-            except Exception as error:
-                result = error
-            self._lines.hear(key, operation)
+            (done, call), kind, result, failure = reply
+            if failure or self._is_degraded or kind != "value":
+                try:
+                    result = self._result(reply, results)
+                except Exception as error:
+                    result = error
+            self._lines.hear(call[1], call[0])
             done(result)
 
     def _result(self, reply: "_Reply", results: Sequence[Any]) -> Any:

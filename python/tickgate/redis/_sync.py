@@ -14,6 +14,7 @@ from .._pacing import Pacing
 from .._records import RuleStatus
 from .._types import Cost, Duration, Key
 from ._base import Commands, OnFailure, SharedLimiter, pipeline_of, wrong_client
+from ._direct import Direct
 from ._workers import run_soon
 
 
@@ -44,8 +45,7 @@ class RedisLimiter(SharedLimiter, Pacing):
     ) -> None:
         if not isinstance(client, Redis | RedisCluster):
             raise TypeError(wrong_client(client, "redis", "AsyncRedisLimiter"))
-        super().__init__(policy, algorithm, prefix, timeout, on_failure, isinstance(client, RedisCluster))
-        self._client: Any = client
+        super().__init__(client, policy, algorithm, prefix, timeout, on_failure)
 
     def allow(self, key: Key = "", cost: Cost = 1, *, now_ns: int | None = None) -> bool:
         """Charge `cost` and return True if every rule admits it. A denial charges nothing."""
@@ -87,22 +87,35 @@ class RedisLimiter(SharedLimiter, Pacing):
         """Return what the key has used and has left, as a RuleStatus for each rule."""
         return cast("list[RuleStatus]", self._run(Operation.Status, key, 0, None, now_ns))
 
-    def _run(self, operation: Operation, key: Key, cost: Cost, argument: Any, now_ns: int | None) -> Any:
+    def _run(self, *call: Any) -> Any:
         results: SimpleQueue[Any] = SimpleQueue()
-        self._submit(results.put, operation, key, cost, argument, now_ns)
+        is_alone = self._core.next_tick() is None
+        replies = self._core.submit((results.put, call), *call)
+        own_flight = self._core.take_off() if is_alone else None
+        self._follow(replies)
+        if own_flight:
+            self._fly_here(*own_flight)
         return unwrap(results.get())
 
     def _start(self, operation: Operation, key: Key, cost: Cost, argument: Any = None) -> Future[Any]:
         future: Future[Any] = Future()
-        self._submit(future.set_result, operation, key, cost, argument, None)
+        call = operation, key, cost, argument, None
+        self._follow(self._core.submit((future.set_result, call), *call))
         return future
 
     def _renew(self) -> None:
         super()._renew()
-        self._timer = threading.Lock()
+        self._timer, self._direct = threading.Lock(), Direct(self._client)
 
     def _send(self, flight: int, commands: Commands) -> None:
         run_soon(self._fly, flight, commands)
+
+    def _fly_here(self, flight: int, commands: Commands) -> None:
+        reply = None
+        try:
+            reply = self._direct.send(flight, commands[0]) if len(commands) == 1 else None
+        finally:
+            self._send(flight, commands) if reply is None else self._land(flight, [reply])
 
     def _fly(self, flight: int, commands: Commands) -> None:
         try:
@@ -113,6 +126,9 @@ class RedisLimiter(SharedLimiter, Pacing):
         except Exception as error:
             results = [error] * len(commands)
         self._land(flight, results)
+        # Callers that come seldom would pay for a PING each, and gain nothing.
+        if flight % 16 == 1 and not isinstance(results[0], Exception):
+            self._direct.freshen()
 
     def _tick_after(self, seconds: float) -> None:
         if self._timer.acquire(blocking=False):
@@ -121,5 +137,7 @@ class RedisLimiter(SharedLimiter, Pacing):
     def _tick(self, seconds: float) -> None:
         time.sleep(seconds)
         self._timer.release()
-        # A thread cannot be cancelled, so a flight that is given up runs on.
-        self._follow(self._core.tick()[0])
+        replies, given_up = self._core.tick()
+        self._follow(replies)
+        for flight in given_up:
+            self._direct.cut(flight)

@@ -29,32 +29,34 @@ export interface Command {
 /** Gives the store's reply, or why there is none. It never rejects. */
 export type Send = (command: Command) => Promise<string | { fault: Fault; cause: unknown }>;
 
-export interface Settings {
-  /** It names each rule's algorithm. */
-  policy: string;
-  prefix: string;
-  isDurable: boolean;
-  timeoutMs: number;
-  onFailure: number;
-  /** Random, if refunds can be sent twice. */
-  seed: number;
-}
-
 /** `figures` are those of a decision or a state, and are good only during the call. */
 export type OnReply = (kind: AnswerKind, figures: Float64Array | Uint8Array, failure?: Error) => void;
 
 const clock = new SystemClock();
 
-export function createRaw({ policy, prefix, isDurable, timeoutMs, onFailure, seed }: Settings): RawClient {
+/** `policy` names each rule's algorithm. */
+export function createModel(
+  policy: string,
+  isDurable: boolean,
+  prefix = "",
+  timeoutMs = 1,
+  onFailure = 0,
+): RawClient {
   const parsed = ok(RawPolicy.parse(putText(policy), 0));
   try {
-    return ok(RawClient.create(parsed, putText(prefix), isDurable, timeoutMs, onFailure, seed));
+    return ok(RawClient.create(parsed, putText(prefix), isDurable, timeoutMs, onFailure));
   } finally {
     parsed.free();
   }
 }
 
+/** 48 random bits. A Worker has none at module scope. */
+function randomSeed(): number {
+  return Number(crypto.getRandomValues(new BigUint64Array(1))[0] >> 16n);
+}
+
 export class Client {
+  readonly #raw: RawClient;
   readonly #callers = new Map<number, OnReply>();
   #lastCaller = 0;
   #timer: ReturnType<typeof setTimeout> | undefined;
@@ -62,31 +64,19 @@ export class Client {
   /** Whether it has calls that it will send at the end of this turn. */
   isGathering = false;
 
-  /** One that `isPassing` serves only the calls of one turn, and is freed after them. */
+  /** It has the settings of `model`. One that `isPassing` is freed once its calls have ended. */
   constructor(
-    readonly raw: RawClient,
+    model: RawClient,
     readonly send: Send,
-    readonly isPassing = false,
-  ) {}
-
-  passingTwin(): Client {
-    return new Client(ok(this.raw.twin()), this.send, true);
+    readonly isPassing: boolean,
+  ) {
+    this.#raw = ok(model.twin(randomSeed()));
   }
 
   submit({ operation, key, amounts, argument, now }: Call, onReply: OnReply): void {
     const [caller, time] = [(this.#lastCaller % 2 ** 30) + 1, clock.now()];
-    const supplied = putTime(now ?? Number.NaN);
-    ok(
-      this.raw.submit(
-        caller,
-        operation,
-        putKey(key),
-        putAmounts(amounts),
-        putArgument(argument),
-        supplied,
-        time,
-      ),
-    );
+    const [length, cost, supplied] = [putKey(key), putAmounts(amounts), putTime(now ?? Number.NaN)];
+    ok(this.#raw.submit(caller, operation, length, cost, putArgument(argument), supplied, time));
     this.#lastCaller = caller;
     this.#callers.set(caller, onReply);
     if (this.isGathering) return;
@@ -99,7 +89,7 @@ export class Client {
 
   /** `cause` is the error of a flight that has just landed. */
   #follow(cause?: unknown): void {
-    const { raw } = this;
+    const raw = this.#raw;
     for (let caller = raw.next_caller(); caller > 0; caller = raw.next_caller()) {
       const onReply = this.#callers.get(caller);
       this.#callers.delete(caller);
@@ -124,7 +114,7 @@ export class Client {
 
   #tick(): void {
     this.#timer = undefined;
-    this.raw.tick(clock.now());
+    this.#raw.tick(clock.now());
     this.#follow();
   }
 
@@ -133,8 +123,8 @@ export class Client {
     const result = await this.send({ verb, script, argument, name: name.join("\t") });
     if (this.#isFreed) return;
     const now = clock.now();
-    if (typeof result === "string") this.raw.land(flight, putAscii(result), undefined, now);
-    else this.raw.land(flight, 0, result.fault, now);
+    if (typeof result === "string") this.#raw.land(flight, putAscii(result), undefined, now);
+    else this.#raw.land(flight, 0, result.fault, now);
     this.#follow(typeof result === "string" ? undefined : result.cause);
   }
 }

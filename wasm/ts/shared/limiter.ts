@@ -1,6 +1,7 @@
 // What the limiters on Redis and on Durable Objects share: all but the sending.
 
 import { AnswerKind, Operation, writes } from "#bindings";
+import { isolatesRequests } from "#runtime";
 import { checkChoice, checkInteger, checkOptions, checkText } from "../arguments.js";
 import { BACKEND, type Backend } from "../backend.js";
 import { type Call, readCall, readCheck } from "../call.js";
@@ -22,7 +23,7 @@ import type {
   TimeOptions,
 } from "../types.js";
 import { Waiting } from "../waiting.js";
-import { Client, createRaw, type Send } from "./client.js";
+import { Client, createModel, type OnReply, type Send } from "./client.js";
 import { StoredValueError, StoreError } from "./errors.js";
 
 export interface SharedOptions {
@@ -52,9 +53,8 @@ export abstract class SharedLimiter {
   readonly #local: Backend | undefined;
   readonly #timeSource = new TimeSource(undefined, 0);
   readonly #waiting: Waiting;
-  readonly #client: Client;
-  readonly #isDurable: boolean;
-  #passing: Client | undefined;
+  readonly #newClient: () => Client;
+  #client: Client | undefined;
   #isDegraded = false;
 
   /** @internal */
@@ -69,17 +69,11 @@ export abstract class SharedLimiter {
       ({ units }) => `${[...units].sort()}`,
     );
     if (own !== its) throw new RangeError(`the onFailure limiter must count ${own}, not ${its}`);
-    const raw = createRaw({
-      policy: this.policy,
-      prefix: checkText(prefix, "prefix"),
-      isDurable,
-      timeoutMs: checkInteger(timeoutMs, "timeoutMs", MAX_TIMEOUT_MS, 1),
-      onFailure: checkChoice(this.#local ? "local" : onFailure, "onFailure", ON_FAILURE),
-      // A Worker has no randomness at module scope, and never sends a request twice.
-      seed: isDurable ? 0 : Number(crypto.getRandomValues(new BigUint64Array(1))[0] >> 16n),
-    });
-    this.#client = new Client(raw, send);
-    this.#isDurable = isDurable;
+    checkInteger(timeoutMs, "timeoutMs", MAX_TIMEOUT_MS, 1);
+    const choice = checkChoice(this.#local ? "local" : onFailure, "onFailure", ON_FAILURE);
+    const model = createModel(this.policy, isDurable, checkText(prefix, "prefix"), timeoutMs, choice);
+    // A Worker's requests may share no promise or timer, so there only the calls of one turn go together.
+    this.#newClient = () => new Client(model, send, isolatesRequests);
     this[BACKEND] = { policy: this.#policy, isRemote: true, apply: (call) => this.#apply(call) };
     this.#waiting = new Waiting(this[BACKEND]);
   }
@@ -142,10 +136,13 @@ export abstract class SharedLimiter {
   #apply<T>(call: Call): Promise<T> {
     // Time comes from the store, so this only keeps supplied timestamps apart from it.
     this.#timeSource.put(call.now, writes(call.operation));
+    if (!this.#client || (this.#client.isPassing && !this.#client.isGathering))
+      this.#client = this.#newClient();
+    const client = this.#client;
     return new Promise((resolve, reject) =>
-      this.#clientForCall().submit(call, (kind, figures, failure) => {
+      client.submit(call, (...reply) => {
         try {
-          resolve(this.#result(call, kind, figures, failure) as T);
+          resolve(this.#result(call, ...reply) as T);
           this.#waiting.hear(call.key, call.operation);
         } catch (error) {
           reject(error);
@@ -154,19 +151,7 @@ export abstract class SharedLimiter {
     );
   }
 
-  /** A Worker's requests may share no promise or timer, so there only the calls of one turn go together. */
-  #clientForCall(): Client {
-    if (!this.#isDurable) return this.#client;
-    if (!this.#passing?.isGathering) this.#passing = this.#client.passingTwin();
-    return this.#passing;
-  }
-
-  #result(
-    call: Call,
-    kind: AnswerKind,
-    figures: Float64Array | Uint8Array,
-    failure: Error | undefined,
-  ): unknown {
+  #result(call: Call, ...[kind, figures, failure]: Parameters<OnReply>): object | boolean {
     const isRaised = kind === AnswerKind.Raise || kind === AnswerKind.RaiseOfValue;
     const isDegraded = failure !== undefined;
     if (kind === AnswerKind.Decided) numbers().set(figures);
@@ -193,12 +178,10 @@ export abstract class SharedLimiter {
         throw new StoreError(failure?.message, failure);
       case AnswerKind.RaiseOfValue:
         throw new StoredValueError(failure?.message);
-      default:
-        return kind satisfies never;
     }
   }
 
-  #locally(local: Backend, call: Call): unknown {
+  #locally(local: Backend, call: Call): object | boolean {
     const given = call.amounts;
     const inItsOrder = (all: readonly number[]) =>
       local.policy.units.map((unit) => all[this.#policy.units.indexOf(unit)]);

@@ -1,6 +1,6 @@
 import type { RawClient } from "#bindings";
 import { outOfMemory, putText, takeText } from "../exchange.js";
-import { createRaw } from "./client.js";
+import { createModel } from "./client.js";
 
 /** The part of `DurableObjectStorage` that is used. */
 interface Storage {
@@ -30,8 +30,7 @@ const cores = new Map<string, RawClient>();
 
 /** The reply to `calls` and any new log. If `expiresAtMs` is negative, the reply says why `stored` is no use. */
 function serve(policy: string, stored: string | undefined, calls: string) {
-  const unused = { prefix: "", timeoutMs: 1, onFailure: 0, seed: 0 };
-  const core = cores.get(policy) ?? createRaw({ policy, isDurable: true, ...unused });
+  const core = cores.get(policy) ?? createModel(policy, true);
   cores.set(policy, core);
   const [now, length] = [Date.now(), putText((stored ?? "") + calls)];
   const expiresAtMs = core.serve(length, stored === undefined ? stored : length - calls.length, now);
