@@ -73,7 +73,7 @@ export class Decision {
     this.#nowAdded = slots[NOW + 1] | 0;
     this.#atMs = slots[AT];
     this.#atAdded = slots[AT + 1] | 0;
-    this.#hint = slots[RULES + 3];
+    this.#hint = slots[RULES + 3] | 0;
     const { length } = policy.rules;
     if (length > 1) {
       this.#rules = [];
@@ -90,7 +90,7 @@ export class Decision {
     slots[WAIT + 1] = decision.#waitAdded;
     slots[NOW] = decision.#nowMs;
     slots[NOW + 1] = decision.#nowAdded;
-    const lone = [decision.remaining, decision.resetAfterMs, decision.#resetAdded, decision.#hint];
+    const lone = [decision.remaining, decision.resetAfterMs, decision.#resetAdded, decision.#hint >>> 0];
     slots.set(decision.#rules ?? lone, RULES);
     return decision.#policy;
   }

@@ -40,87 +40,108 @@ pub fn gather(lines: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)
 /// every limit that has nothing left, and no `t` is later.
 pub fn merge(present: &Headers, own: &Headers, own_is_outer: bool) -> Headers {
     let (outer, inner) = if own_is_outer { (own, present) } else { (present, own) };
-    let taken: Vec<_> = [POLICIES, LIMITS].iter().flat_map(|name| items(outer, name)).map(name_of).collect();
-    let inner_names: Vec<_> = items(inner, POLICIES).map(name_of).collect();
-    let rename = |item: &str| {
-        let name = name_of(item);
-        let (Some(stem), Some(rest)) = (name.strip_suffix('"'), item.strip_prefix(name)) else {
-            return item.into();
-        };
-        let is_free = |name: &String| !taken.contains(&&**name) && !inner_names.contains(&&**name);
-        let numbered = || (2_u64..).map(|number| format!("{stem}{number}\"")).find(is_free);
-        taken.contains(&name).then(numbered).flatten().map_or(item.into(), |name| name + rest)
-    };
-
     let tightness = |headers| number(headers, REMAINING).map(|left| (!left, number(headers, RESET)));
     let tighter = if tightness(own) > tightness(present) { own } else { present };
-    let retry_after = match (value(present, RETRY_AFTER), value(own, RETRY_AFTER)) {
-        // The application has chosen its own for our denial.
-        (Some(chosen), Some(_)) => Some(chosen.into()),
-        // The layer that admitted the request may have nothing left for the next.
-        (wait, other) => wait.or(other).map(|wait| {
-            let spent =
-                items(present, LIMITS).chain(items(own, LIMITS)).filter(|item| has_nothing_left(item));
-            let longest = |wait| spent.filter_map(split_wait).map(|(_, wait)| wait).fold(wait, u64::max);
-            wait.parse().map_or(wait.into(), |wait| format!("{}", longest(wait)))
-        }),
-    };
-    let latest = retry_after.as_ref().and_then(|wait: &String| wait.parse().ok()).unwrap_or(u64::MAX);
-
-    let list = |name| {
-        let mut joined = String::new();
-        for (headers, is_inner) in [(present, own_is_outer), (own, !own_is_outer)] {
-            for item in items(headers, name) {
-                let item: String = if is_inner { rename(item) } else { item.into() };
-                joined += if joined.is_empty() { "" } else { ", " };
-                match split_wait(&item) {
-                    Some((start, wait)) => joined += &format!("{start}{}", wait.min(latest)),
-                    None => joined += &item,
+    let retry_after = retry_after(present, own);
+    let latest = retry_after.parse().unwrap_or(u64::MAX);
+    let mut merged = Headers::new();
+    for name in HEADER_NAMES {
+        let mut text = String::new();
+        match name {
+            POLICIES | LIMITS => {
+                for (headers, is_inner) in [(present, own_is_outer), (own, !own_is_outer)] {
+                    for item in split(value(headers, name), b',') {
+                        let clash = Some(name_of(item)).filter(|name| is_inner && has_name(outer, name));
+                        put_item(
+                            &mut text,
+                            item,
+                            clash.and_then(|name| free_name(name, outer, inner)),
+                            latest,
+                        );
+                    }
                 }
             }
+            RETRY_AFTER => text += &retry_after,
+            _ => text += value(tighter, name),
         }
-        Some(joined).filter(|joined| !joined.is_empty())
-    };
-    let merged = |name| match name {
-        POLICIES | LIMITS => list(name),
-        RETRY_AFTER => retry_after.clone(),
-        _ => value(tighter, name).map(Into::into),
-    };
-    HEADER_NAMES.into_iter().filter_map(|name| Some((name, merged(name)?))).collect()
+        if !text.is_empty() {
+            merged.push((name, text));
+        }
+    }
+    merged
 }
 
-fn value<'a>(headers: &'a Headers, name: &str) -> Option<&'a str> {
-    headers.iter().find(|(found, _)| *found == name).map(|(_, value)| value.as_str())
+fn retry_after(present: &Headers, own: &Headers) -> String {
+    let (theirs, ours) = (value(present, RETRY_AFTER), value(own, RETRY_AFTER));
+    let given = if theirs.is_empty() { ours } else { theirs };
+    // With both, the application has chosen its own for our denial.
+    let Some(mut wait) = given.parse::<u64>().ok().filter(|_| theirs.is_empty() || ours.is_empty()) else {
+        return given.into();
+    };
+    // The layer that admitted the request may have nothing left for the next.
+    for headers in [present, own] {
+        for item in split(value(headers, LIMITS), b',') {
+            if split(item, b';').contains(&"r=0") {
+                wait = wait.max(split_wait(item).map_or(0, |(_, its)| its));
+            }
+        }
+    }
+    format!("{wait}")
+}
+
+/// Adds `item` to a list, under any `new_name`, and with a `t` of at most `latest`.
+fn put_item(list: &mut String, item: &str, new_name: Option<String>, latest: u64) {
+    let name = name_of(item);
+    let parameters = item.get(name.len()..).unwrap_or("");
+    *list += if list.is_empty() { "" } else { ", " };
+    *list += new_name.as_deref().unwrap_or(name);
+    match split_wait(parameters) {
+        Some((start, wait)) => *list += &format!("{start}{}", wait.min(latest)),
+        None => *list += parameters,
+    }
+}
+
+/// A quoted `name` with the least number after it that neither layer has.
+fn free_name(name: &str, outer: &Headers, inner: &Headers) -> Option<String> {
+    let stem = name.strip_suffix('"')?;
+    let is_free = |name: &String| !has_name(outer, name) && !has_name(inner, name);
+    (2..u64::MAX).map(|number| format!("{stem}{number}\"")).find(is_free)
+}
+
+fn has_name(headers: &Headers, name: &str) -> bool {
+    split(value(headers, LIMITS), b',').iter().any(|item| name_of(item) == name)
+}
+
+/// Empty if there is no such header.
+fn value<'a>(headers: &'a Headers, name: &str) -> &'a str {
+    headers.iter().find(|(found, _)| *found == name).map_or("", |(_, value)| value)
 }
 
 fn number(headers: &Headers, name: &str) -> Option<u64> {
-    value(headers, name)?.parse().ok()
+    value(headers, name).parse().ok()
 }
 
-/// Splits `text` at each `separator` that is not in a quoted string.
-fn split(text: &str, separator: char) -> impl Iterator<Item = &str> {
-    let (mut is_quoted, mut is_escaped) = (false, false);
-    text.split(move |character| {
-        is_quoted ^= character == '"' && !is_escaped;
-        is_escaped = character == '\\' && !is_escaped;
-        character == separator && !is_quoted
-    })
-}
-
-fn items<'a>(headers: &'a Headers, name: &str) -> impl Iterator<Item = &'a str> + use<'a> {
-    split(value(headers, name).unwrap_or(""), ',').map(str::trim_ascii).filter(|item| !item.is_empty())
+/// What is between each `separator` that is not in a quoted string, less space and empty parts.
+fn split(text: &str, separator: u8) -> Vec<&str> {
+    let (mut parts, mut start, mut is_quoted, mut is_escaped) = (Vec::new(), 0, false, false);
+    for end in 0..=text.len() {
+        let byte = text.as_bytes().get(end).copied();
+        is_quoted ^= byte == Some(b'"') && !is_escaped;
+        is_escaped = byte == Some(b'\\') && !is_escaped;
+        if byte.is_none_or(|byte| byte == separator && !is_quoted) {
+            parts.extend(text.get(start..end).map(str::trim_ascii).filter(|part| !part.is_empty()));
+            start = end + 1;
+        }
+    }
+    parts
 }
 
 fn name_of(item: &str) -> &str {
-    split(item, ';').next().unwrap_or(item)
-}
-
-fn has_nothing_left(item: &str) -> bool {
-    split(item, ';').any(|parameter| parameter == "r=0")
+    split(item, b';').first().copied().filter(|name| item.starts_with(name)).unwrap_or("")
 }
 
 /// An item up to the value of a `t` that ends it, and that value.
 fn split_wait(item: &str) -> Option<(&str, u64)> {
-    let wait = split(item, ';').last()?.strip_prefix("t=")?;
+    let wait = split(item, b';').last()?.strip_prefix("t=")?;
     Some((item.strip_suffix(wait)?, wait.parse().ok()?))
 }
