@@ -161,6 +161,12 @@ test("waiters of different requests keep to the rate", async () => {
   assert.ok(sorted.slice(1).every((time, index) => time - sorted[index] >= 20_000_000n));
 });
 
+test("waiters share requests to the object", async () => {
+  const key = await subject("1000000/s", "many");
+  assert.equal(await key.call("acquireMany", 500), 500);
+  assert.ok((await key.object("requests")) < 50);
+});
+
 test("a missing binding is named", () => {
   assert.throws(() => new DurableLimiter(undefined, "1/s"), /namespace must be a Durable Object binding/);
 });

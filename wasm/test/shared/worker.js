@@ -16,6 +16,7 @@ export class OpenObject extends LimiterObject {
     const { pathname } = new URL(request.url);
     const { storage } = this.state;
     if (pathname === "/") {
+      this.requests = (this.requests ?? 0) + 1;
       if (this.fault === "throw") throw new Error("broken");
       if (this.fault === "hang") await scheduler.wait(600_000);
       return super.fetch(request);
@@ -24,6 +25,7 @@ export class OpenObject extends LimiterObject {
     if (pathname === "/put") await storage.put(given);
     if (pathname === "/fault") this.fault = given;
     if (pathname === "/alarm") await storage.setAlarm(given);
+    if (pathname === "/requests") return Response.json(this.requests);
     if (pathname === "/evict") this.state.abort();
     return Response.json({
       entries: Object.fromEntries(await storage.list()),
@@ -38,6 +40,10 @@ async function call(env, { binding = "OPEN", policy, options, verb, key, given }
   const id = JSON.stringify([binding, policy, options]);
   if (!limiters.has(id))
     limiters.set(id, new DurableLimiter(env[binding], policy, { timeoutMs: 30_000, ...options }));
+  if (verb === "acquireMany") {
+    const permits = await Promise.all(Array.from({ length: given }, () => limiters.get(id).acquire(key)));
+    return permits.filter((permit) => !permit.decision.degraded).length;
+  }
   const result = await limiters
     .get(id)
     [verb](key, given?.nowNs ? { ...given, nowNs: BigInt(given.nowNs) } : given);
