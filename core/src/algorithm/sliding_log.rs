@@ -4,8 +4,7 @@ use super::ledger::{self, Ledger};
 use super::{Mark, Outlook, Shape, Steps};
 use crate::error::{Error, ErrorKind, const_try};
 use crate::rate::Rate;
-use crate::time::{NANOS_PER_SECOND, NEVER};
-use crate::wide::div_rem;
+use crate::time::NEVER;
 
 /// A key's state takes 16 bytes for each unit of the limit, so this keeps it to 1.6 MB. A sliding
 /// window suits larger limits.
@@ -34,6 +33,12 @@ impl SlidingLog {
     #[inline]
     pub const fn state_words(&self) -> usize {
         ledger::words(self.rate.limit as usize)
+    }
+
+    /// The low bits that a wait of one period must lose to fit a hint. For a day they are 33 µs.
+    #[inline]
+    fn hint_shift(&self) -> u32 {
+        u32::BITS.saturating_sub(self.rate.period.leading_zeros())
     }
 
     #[inline]
@@ -92,15 +97,14 @@ impl Steps for SlidingLog {
         Ledger::open(state).add(0, mark.until.min(self.expiry(time)), mark.amount);
     }
 
-    /// The hint is the seconds until the oldest charge expires.
+    /// The hint is the wait until the oldest charge expires.
     #[inline]
     fn remaining_with_hint(&self, state: &[u64], time: u64) -> (u64, u32) {
         let (used, expiry) = Ledger::open(state).live_sum_and_expiry(time);
-        let seconds = div_rem((expiry - time).saturating_add(NANOS_PER_SECOND - 1), NANOS_PER_SECOND).0;
-        (self.rate.limit.saturating_sub(used), seconds.min(u32::MAX.into()) as u32)
+        (self.rate.limit.saturating_sub(used), ((expiry - time) >> self.hint_shift()) as u32)
     }
 
     fn more_after(&self, outlook: Outlook) -> u64 {
-        (u64::from(outlook.hint) * NANOS_PER_SECOND).min(outlook.idle_after)
+        u64::from(outlook.hint) << self.hint_shift()
     }
 }

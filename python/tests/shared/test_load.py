@@ -117,7 +117,7 @@ def test_waiters_share_round_trips(proxy, prefix, kind):
 
 def test_no_reply_outlasts_the_timeout(connect, proxy):
     """The reply never ends, so a call that returns was ended by the limiter."""
-    limiter, is_over = connect(proxy, "1000/s", timeout=0.5), threading.Event()
+    limiter, is_over = connect(proxy, "1000/s", {"protocol": 3}, timeout=0.5), threading.Event()
     for _ in range(5):
         limiter.check()
 

@@ -17,6 +17,8 @@ from tickgate.redis import StoredValueError, StoreError
 sys.path.append(str(Path(__file__).parents[1]))
 from scenarios import steps
 
+# Such a client gets no connection beside it, so every command meets its faults.
+ALONE = {"single_connection_client": True}
 FAULTS = {"down": redis.ConnectionError("refused"), "crowded": redis.ConnectionError("Too many connections")}
 
 
@@ -66,7 +68,9 @@ def test_outages(connect, server, faulty):
         match words:
             case "limiter", choice, *text:
                 faulty.state, prefix = "up", uuid.uuid4().hex
-                limiter = connect(server, " ".join(text), on_failure=choice, prefix=prefix, timeout=0.4)
+                limiter = connect(
+                    server, " ".join(text), ALONE, on_failure=choice, prefix=prefix, timeout=0.4
+                )
             case "store", state:
                 faulty.state = state
             case ["asked"]:
