@@ -109,6 +109,11 @@ impl<'a> Replay<'a> {
             let outcome = match self.arrival {
                 Arrival::Stale => continue,
                 Arrival::Repeat if call.operation.frees_quota() => Outcome::Done,
+                // Most of a log is others' checks, whose figures nobody here reads.
+                _ if answers.is_none() && call.operation == Operation::Reserve && call.argument == 0 => {
+                    self.limiter.allow(&call.cost, now).ok()?;
+                    continue;
+                }
                 Arrival::First | Arrival::Repeat => self.limiter.apply(&call, now).ok()?,
             };
             if let Some(answers) = &mut answers {

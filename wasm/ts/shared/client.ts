@@ -101,8 +101,8 @@ export class Client {
     const tickMs = raw.next_tick_ms();
     if (tickMs > 0) {
       this.#timer ??= setTimeout(() => this.#tick(), tickMs);
-      for (let flight = raw.take_off(clock.now()); flight > 0; flight = raw.take_off(clock.now()))
-        this.#fly(flight);
+      const now = clock.now();
+      for (let flight = raw.take_off(now); flight > 0; flight = raw.take_off(now)) this.#fly(flight);
       return;
     }
     // No timer may keep the process alive.
