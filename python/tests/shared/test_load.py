@@ -120,6 +120,7 @@ def test_no_reply_outlasts_the_timeout(connect, proxy):
     limiter, is_over = connect(proxy, "1000/s", {"protocol": 3}, timeout=0.5), threading.Event()
     for _ in range(5):
         limiter.check()
+        time.sleep(0.02)
 
     def trickle(reply):
         # The notice has redis-py wait longer.
