@@ -10,31 +10,40 @@ use crate::amounts::Amounts;
 use crate::bounds::check_span;
 use crate::{Cost, Decision, Error, ErrorKind, Key, KeyedLimiter, Limiter, Memory, Policy, Timestamp};
 
-/// Passes the name of each [`Operation`] to the macro `$then`. Bindings declare their language's
-/// enum with it, so that there is one list.
+/// Declares an enum `Operation` with these attributes, which converts to the core's. The
+/// core and each binding declare theirs with it, so that there is one list.
 #[doc(hidden)]
 #[macro_export]
-macro_rules! with_operations {
-    ($then:ident) => {
-        $then!(Reserve, Peek, Charge, Refund, Block, Reset, Status);
+macro_rules! declare_operation {
+    ($(#[$attribute:meta])*) => {
+        $crate::declare_operation!($(#[$attribute])* Reserve, Peek, Charge, Refund, Block, Reset, Status);
     };
-}
-
-macro_rules! declare {
-    ($($name:ident),*) => {
-        /// The method of a limiter with the same name. `check` is `Reserve` with no wait.
+    ($(#[$attribute:meta])* $($name:ident),+) => {
+        $(#[$attribute])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        #[expect(missing_docs, reason = "each is documented as a method")]
         pub enum Operation {
-            $($name),*
+            $($name),+
         }
 
         impl Operation {
-            pub(crate) const ALL: &[Self] = &[$(Self::$name),*];
+            /// Every operation.
+            #[allow(dead_code)]
+            pub const ALL: &[Self] = &[$(Self::$name),+];
+
+            /// The same operation, in the core's enum.
+            pub const fn to_core(self) -> $crate::bindings::Operation {
+                match self {
+                    $(Self::$name => $crate::bindings::Operation::$name),+
+                }
+            }
         }
     };
 }
-with_operations!(declare);
+
+declare_operation! {
+    /// The method of a limiter with the same name. `check` is `Reserve` with no wait.
+    #[expect(missing_docs, reason = "each is documented as a method")]
+}
 
 /// What an operation takes besides a key and a cost.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

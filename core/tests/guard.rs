@@ -32,12 +32,10 @@ impl Limit {
 }
 
 fn guard_of(limits: &[Limit], style: HeaderStyle, is_remote: bool) -> Guard {
-    let mut guard = Guard::new(style, ClientKeys::new().trusted_proxies(1));
-    for (number, limit) in (1..).zip(limits) {
-        let unnamed = if limits.len() == 1 { "default".into() } else { format!("default{number}") };
-        guard
-            .add(if limit.name == "-" { &unnamed } else { &limit.name }, limit.limiter.policy(), is_remote)
-            .unwrap();
+    let mut guard = Guard::new(style, ClientKeys::new().trusted_proxies(1), limits.len()).unwrap();
+    for Limit { name, limiter, .. } in limits {
+        let named = name != "-";
+        guard.add(if named { name } else { "default" }, named, limiter.policy(), is_remote).unwrap();
     }
     guard
 }
@@ -196,7 +194,7 @@ fn t_is_the_first_second_at_which_more_remains() {
 #[test]
 fn a_key_that_many_clients_may_share_comes_with_a_warning() {
     let warning = |proxies, peer, forwarded_for| {
-        let guard = Guard::new(HeaderStyle::Draft10, ClientKeys::new().trusted_proxies(proxies));
+        let guard = Guard::new(HeaderStyle::Draft10, ClientKeys::new().trusted_proxies(proxies), 1).unwrap();
         guard.client(peer, Some(forwarded_for)).1.unwrap_or("")
     };
     assert!(["", "/run/app.sock"].iter().all(|peer| warning(0, peer, "").contains("no client address")));

@@ -31,10 +31,11 @@ pub struct Guard(guard::Guard);
 
 #[pymethods]
 impl Guard {
-    /// Each limit is a name, a policy, and whether its limiter is remote.
+    /// Each limit is any name, a policy, and whether its limiter is remote.
     #[new]
     fn new(
-        limits: Vec<(PyBackedStr, Bound<'_, Policy>, bool)>,
+        limits: Vec<(Option<PyBackedStr>, Bound<'_, Policy>, bool)>,
+        unnamed: &str,
         style: &str,
         trusted_proxies: &Bound<'_, PyAny>,
         ipv6_prefix: &Bound<'_, PyAny>,
@@ -43,9 +44,11 @@ impl Guard {
         let bits = count("ipv6_prefix", ipv6_prefix)?.try_into().unwrap_or(u32::MAX);
         let keys =
             keys.ipv6_prefix(bits).map_err(|_| wrong_value("ipv6_prefix", "at most 128", ipv6_prefix))?;
-        let mut guard = guard::Guard::new(header_style(style)?, keys);
+        let mut guard = guard::Guard::new(header_style(style)?, keys, limits.len()).map_err(invalid)?;
         for (name, policy, is_remote) in limits {
-            guard.add(&name, &policy.get().0, is_remote).map_err(invalid)?;
+            guard
+                .add(name.as_deref().unwrap_or(unnamed), name.is_some(), &policy.get().0, is_remote)
+                .map_err(invalid)?;
         }
         Ok(Self(guard))
     }

@@ -159,7 +159,7 @@ impl Limiter {
         let call = operation.call(self.policy.get(), cost, argument)?;
         let reading = self.time_source.read(py, now_ns)?;
         let outcome = apply(&mut self.table(), checked, &call, reading.now).map_err(from_core)?;
-        if operation.writes() {
+        if operation.to_core().writes() {
             self.time_source.commit(reading);
         }
         match outcome {

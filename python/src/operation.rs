@@ -2,38 +2,17 @@
 
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use tickgate::bindings::{self, Argument, Call};
+use tickgate::bindings::{Argument, Call};
 
 use crate::arguments::{Given, OwnedCost, nanoseconds, timestamp};
 use crate::errors::invalid;
 use crate::policy::Policy;
 
-macro_rules! declare {
-    ($($name:ident),*) => {
-        #[pyclass(frozen, eq, from_py_object, module = "tickgate._native")]
-        #[derive(Clone, Copy, PartialEq)]
-        pub enum Operation {
-            $($name),*
-        }
-
-        impl From<Operation> for bindings::Operation {
-            fn from(operation: Operation) -> Self {
-                match operation {
-                    $(Operation::$name => Self::$name),*
-                }
-            }
-        }
-    };
-}
-tickgate::with_operations!(declare);
+tickgate::declare_operation!(#[pyclass(frozen, from_py_object, module = "tickgate._native")]);
 
 impl Operation {
-    pub fn writes(self) -> bool {
-        bindings::Operation::from(self).writes()
-    }
-
     pub fn call(self, policy: &Policy, cost: Given<'_, '_>, argument: &Bound<'_, PyAny>) -> PyResult<Call> {
-        let operation = bindings::Operation::from(self);
+        let operation = self.to_core();
         let argument = match (operation.argument(), argument.is_none()) {
             (Argument::None, _) => 0,
             (Argument::MaxWait, _) => nanoseconds("max_wait", argument)?,

@@ -87,7 +87,7 @@ impl StoreClient {
         let call = operation.call(self.policy.get(), cost, argument)?;
         // Time comes from the store, so this only keeps supplied timestamps apart from it.
         let reading = self.time_source.read(py, now_ns)?;
-        if operation.writes() {
+        if operation.to_core().writes() {
             self.time_source.commit(reading);
         }
         let (supplied, now) = (now_ns.map(|_| reading.now), self.time_source.system.now());

@@ -49,7 +49,7 @@ impl Line {
     }
 
     fn hear(&self, operation: Operation) {
-        lock(&self.0).hear(operation.into());
+        lock(&self.0).hear(operation.to_core());
     }
 
     fn leave(&self, ticket: Ticket) {

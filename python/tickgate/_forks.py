@@ -1,15 +1,11 @@
 """A forked child has none of its parent's threads, loops and calls under way."""
 
 import os
-from typing import Protocol
+from typing import Any
 from weakref import WeakSet
 
-
-class _Renewable(Protocol):
-    def _renew(self) -> None: ...
-
-
-renewed_in_child: WeakSet[_Renewable] = WeakSet()
+# Each has a method `_renew`.
+renewed_in_child: WeakSet[Any] = WeakSet()
 
 
 def _renew_all() -> None:

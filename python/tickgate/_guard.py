@@ -75,16 +75,11 @@ class Guard:
         blocking: bool,
         default_name: str = "default",
     ) -> None:
-        for name, function in ("exempt", exempt), ("on_denied", on_denied):
-            if function is not None and not callable(function):
-                raise TypeError(f"{name} must be a function, not {type(function).__name__}")
         items = limits if isinstance(limits, Sequence) and not isinstance(limits, str) else [limits]
-        if not items:
-            raise ValueError("limits must have at least one item")
         self._exempt, self._blocking, self._has_warned = exempt, blocking, False
         self._limits: list[tuple[AsyncPacing, KeySource | None, CostSource]] = []
         named, functions = [], [("exempt", exempt), ("on_denied", on_denied)]
-        for number, item in enumerate(items, 1):
+        for item in items:
             limit = item if isinstance(item, Limit) else Limit(item)
             limiter = limit.limiter
             if blocking and not isinstance(limiter, Pacing):
@@ -95,16 +90,15 @@ class Guard:
                 key_id(its_key)
             if not callable(its_cost):
                 limiter._policy.resolve(its_cost)
-            unnamed = default_name if len(items) == 1 else f"{default_name}{number}"
-            named.append(
-                (unnamed if limit.name is None else limit.name, limiter._policy, limiter._lines.remote)
-            )
+            named.append((limit.name, limiter._policy, limiter._lines.remote))
             functions += [("key", its_key), ("cost", its_cost)]
             self._limits.append((limiter, its_key, its_cost))
         for name, function in functions:
+            if name in ("exempt", "on_denied") and function is not None and not callable(function):
+                raise TypeError(f"{name} must be a function, not {type(function).__name__}")
             if blocking and inspect.iscoroutinefunction(function):
                 raise TypeError(f"WSGI cannot await {name}, which is an async function")
-        self._core = _native.Guard(named, headers, trusted_proxies, ipv6_prefix)
+        self._core = _native.Guard(named, default_name, headers, trusted_proxies, ipv6_prefix)
 
     def client_key(self, peer: str, forwarded_for: str) -> str:
         key, warning = self._core.client(peer, forwarded_for)

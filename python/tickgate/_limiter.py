@@ -76,13 +76,13 @@ class Limiter(NativeLimiter, Pacing):
 
     def _start(self, operation: Operation, key: Key, cost: Cost, argument: Any = None) -> Any:
         # What middleware and waiters call goes by the public methods, which a subclass may override.
-        if operation == Operation.Reserve:
+        if operation is Operation.Reserve:
             return self.reserve(key, cost, max_wait=argument) if argument else self.check(key, cost)
-        if operation == Operation.Peek:
+        if operation is Operation.Peek:
             return self.peek(key, cost)
-        if operation == Operation.Charge:
+        if operation is Operation.Charge:
             return self.charge(key, cost)
-        if operation == Operation.Refund:
+        if operation is Operation.Refund:
             return self.refund(key, cost, charged_at_ns=argument)
         return self._apply(operation, key, cost, argument, None)
 

@@ -31,6 +31,7 @@ _Headers: TypeAlias = list[tuple[str, str]]
 _Step: TypeAlias = tuple[
     Literal["ask", "refund", "wake", "forget", "sleep", "go", "timed out", "never", "failed"], int, int
 ]
+_Limits: TypeAlias = Sequence[tuple[str | None, Policy, bool]]
 _Fault: TypeAlias = Literal["no script", "crowded", "refused", "error"]
 _Reply: TypeAlias = tuple[
     Any, Literal["value", "state", "local", "raise"], Any, tuple[str, int | None, bool] | None
@@ -145,7 +146,7 @@ class Line:
 @final
 class Guard:
     def __new__(
-        cls, limits: Sequence[tuple[str, Policy, bool]], style: str, trusted_proxies: int, ipv6_prefix: int
+        cls, limits: _Limits, unnamed: str, style: str, trusted_proxies: int, ipv6_prefix: int
     ) -> Self: ...
     def client(self, peer: str, forwarded_for: str) -> tuple[str, str | None]: ...
 

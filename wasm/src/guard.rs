@@ -73,20 +73,20 @@ pub struct RawPassage(Passage);
 
 #[wasm_bindgen]
 impl RawGuard {
-    pub fn create(style: usize, trusted_proxies: usize, ipv6_prefix: u32) -> Option<RawGuard> {
+    pub fn create(style: usize, trusted_proxies: usize, ipv6_prefix: u32, limits: usize) -> Option<RawGuard> {
         let create = || -> Outcome<Self> {
             room_for(8_192)?;
             let keys = ClientKeys::new().trusted_proxies(trusted_proxies).ipv6_prefix(ipv6_prefix)?;
-            Ok(Self(Guard::new(header_style(style)?, keys), 8_192))
+            Ok(Self(Guard::new(header_style(style)?, keys, limits)?, 8_192))
         };
         create().ok()
     }
 
     /// The input is the limit's name.
-    pub fn add(&mut self, len: usize, policy: &RawPolicy, is_remote: bool) -> bool {
+    pub fn add(&mut self, len: usize, named: bool, policy: &RawPolicy, is_remote: bool) -> bool {
         self.1 = self.1.saturating_add(len.saturating_mul(64)).saturating_add(4_096);
         with_text(len, |name| {
-            succeeds(|| room_for(self.1).and_then(|()| Ok(self.0.add(name, &policy.0, is_remote)?)))
+            succeeds(|| room_for(self.1).and_then(|()| Ok(self.0.add(name, named, &policy.0, is_remote)?)))
         })
     }
 

@@ -72,7 +72,7 @@ impl RawLine {
     }
 
     pub fn hear(&mut self, operation: Operation) -> bool {
-        self.with_room().map(|line| line.hear(operation.into())).is_some()
+        self.with_room().map(|line| line.hear(operation.to_core())).is_some()
     }
 
     pub fn leave(&mut self, ticket: f64) -> bool {

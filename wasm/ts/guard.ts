@@ -63,7 +63,7 @@ export interface Origin {
 
 interface Check<Request> extends Charge<Request> {
   backend: Backend;
-  name: string;
+  name: string | undefined;
 }
 
 /** One limit's part in a request. */
@@ -79,19 +79,15 @@ const OPTIONS = ["key", "cost", "exempt", "onDenied", "headers", "trustedProxies
 export const DENIAL_BODY = "Too Many Requests\n";
 export const DENIAL_TYPE = "text/plain; charset=utf-8";
 
-function toCheck<Request>(item: Item<Request>, defaults: Charge<Request>, unnamed: string): Check<Request> {
+function toCheck<Request>(item: Item<Request>, defaults: Charge<Request>): Check<Request> {
   const limit = isRecord(item) && !(BACKEND in item) ? item : { limiter: item };
-  const {
-    limiter,
-    name = unnamed,
-    key = defaults.key,
-    cost = defaults.cost,
-  } = checkOptions(limit as Limit<Request>, ["limiter", "key", "cost", "name"]);
+  const given = checkOptions(limit as Limit<Request>, ["limiter", "key", "cost", "name"]);
+  const { limiter, name, key = defaults.key, cost = defaults.cost } = given;
   const backend = (typeof limiter === "string" ? new Limiter(limiter) : limiter)?.[BACKEND];
   if (backend === undefined) throw wrongType("a limit", "a limiter or the text of a policy", limiter);
   if (typeof key !== "function") checkKey(key);
   if (typeof cost !== "function") backend.policy.toAdmit(cost);
-  return { backend, name: checkName(name), key, cost };
+  return { backend, name: name === undefined ? name : checkName(name), key, cost };
 }
 
 /** Every setting is checked when it is made, so that a mistake fails at start-up. */
@@ -113,15 +109,14 @@ export class Guard<Request> {
     this.#exempt = checkCallback(exempt, "exempt");
     const style = checkChoice(headers, "headers", HEADER_STYLES);
     const proxies = checkInteger(trustedProxies, "trustedProxies", 2 ** 31);
-    this.#raw = ok(RawGuard.create(style, proxies, checkInteger(ipv6Prefix, "ipv6Prefix", 128)));
     const items: readonly Item<Request>[] = Array.isArray(limits) ? limits : [limits];
-    if (items.length === 0) throw new RangeError("limits must have at least one item");
-    this.#checks = items.map((item, index) =>
-      toCheck(item, given, `default${items.length > 1 ? index + 1 : ""}`),
+    this.#raw = ok(
+      RawGuard.create(style, proxies, checkInteger(ipv6Prefix, "ipv6Prefix", 128), items.length),
     );
+    this.#checks = items.map((item) => toCheck(item, given));
     this.#isRemote = this.#checks.some(({ backend }) => backend.isRemote);
     for (const { name, backend } of this.#checks)
-      ok(this.#raw.add(putText(name), backend.policy.raw, backend.isRemote));
+      ok(this.#raw.add(putText(name ?? "default"), name !== undefined, backend.policy.raw, backend.isRemote));
   }
 
   /** Gives nothing if the client has hung up, and taken with it the address that would be its key. */

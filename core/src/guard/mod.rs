@@ -21,6 +21,8 @@ use crate::{Error, Policy, Timestamp};
 /// A mistake in the settings of middleware.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum GuardError {
+    /// There is no limit.
+    Empty,
     /// A name cannot go in a header.
     Name(Error),
     /// Two rules would have this name in the headers.
@@ -30,6 +32,7 @@ pub enum GuardError {
 impl fmt::Display for GuardError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::Empty => f.write_str("limits must have at least one item"),
             Self::Name(error) => error.fmt(f),
             Self::SameName(name) => {
                 write!(f, "each limit needs a name of its own in the headers; two have \"{name}\"")
@@ -61,18 +64,31 @@ pub struct Guard {
     limits: Vec<Limit>,
     style: HeaderStyle,
     client_keys: ClientKeys,
+    count: usize,
 }
 
 impl Guard {
-    /// A guard with no limits yet.
-    pub fn new(style: HeaderStyle, client_keys: ClientKeys) -> Self {
-        Self { limits: Vec::new(), style, client_keys }
+    /// A guard that is about to be given `count` limits.
+    pub fn new(style: HeaderStyle, client_keys: ClientKeys, count: usize) -> Result<Self, GuardError> {
+        if count == 0 {
+            return Err(GuardError::Empty);
+        }
+        Ok(Self { limits: Vec::new(), style, client_keys, count })
     }
 
-    /// Adds the next limit. A limiter `is_remote` if its calls do I/O.
-    pub fn add(&mut self, name: &str, policy: &Policy, is_remote: bool) -> Result<(), GuardError> {
+    /// Adds the next limit. Unless the user has `named` it, `name` gets its number among several. A
+    /// limiter `is_remote` if its calls do I/O.
+    pub fn add(
+        &mut self,
+        name: &str,
+        named: bool,
+        policy: &Policy,
+        is_remote: bool,
+    ) -> Result<(), GuardError> {
         Report::new(name, policy, &decision_with(Timestamp::ZERO, [])).map_err(GuardError::Name)?;
-        let limit = Limit { name: name.into(), policy: policy.clone(), is_remote };
+        let name =
+            if named || self.count == 1 { name.into() } else { format!("{name}{}", self.limits.len() + 1) };
+        let limit = Limit { name, policy: policy.clone(), is_remote };
         let is_taken =
             |name: &String| self.limits.iter().flat_map(Limit::names_in_headers).any(|its| its == *name);
         if let Some(name) = limit.names_in_headers().find(is_taken) {
@@ -80,11 +96,6 @@ impl Guard {
         }
         self.limits.push(limit);
         Ok(())
-    }
-
-    /// The policy of a limit.
-    pub fn policy(&self, limit: usize) -> Option<&Policy> {
-        self.limits.get(limit).map(|limit| &limit.policy)
     }
 
     /// The headers for a passage that has ended.
