@@ -27,7 +27,7 @@ use crate::{Key, Timestamp};
 
 /// The most calls in a line. Some thousands of callers then need ten round trips, and a line still
 /// takes Redis only microseconds to copy and checksum.
-const MAX_LINE: usize = 512;
+pub(crate) const MAX_LINE: usize = 512;
 
 /// A timeout is this many ticks. It takes an event loop about twenty turns to connect and get a reply,
 /// so even if each turn is longer than the whole timeout, the reply comes first.

@@ -38,6 +38,7 @@ mod text;
 
 use alloc::string::String;
 
+pub(crate) use client::MAX_LINE;
 pub use client::{Client, Settings, Store};
 pub use durable::Record;
 pub use outage::{Failure, Fault, OnFailure};

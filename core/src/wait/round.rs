@@ -13,7 +13,7 @@ use crate::Decision;
 const GROWTH: usize = 4;
 
 /// As many calls as go to a store in one request.
-const MAX_ROUND: usize = 512;
+const MAX_ROUND: usize = crate::store::MAX_LINE;
 
 /// The most that a slow store adds to [`BOOK_AHEAD`]. The further a waiter books, the later others
 /// learn of a block.
