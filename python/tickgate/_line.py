@@ -98,9 +98,11 @@ class Line:
 
     def follow(self, poller: Waiter | None = None) -> "_Step | None":
         """Follow the core's orders, and then return its step for `poller`."""
+        if self._is_following and not poller:
+            return None
         was_following, self._is_following = self._is_following, True
         try:
-            while step := self._poll(poller) if poller else None if was_following else self.core.next_order():
+            while step := self._poll(poller) if poller else self.core.next_order():
                 name, ticket, nanoseconds = step
                 waiter = self.waiters.get(ticket)
                 match name:
