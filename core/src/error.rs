@@ -69,6 +69,12 @@ error_kinds! {
     TickWidth => "a tick counter must be 1 to 32 bits wide",
     HeaderName => "a name in a header must be printable ASCII",
     Ipv6Prefix => "an IPv6 prefix must be at most 128 bits",
+    Lockout => "a lockout must be 1 ns to 100 years",
+    CalendarPeriod => "calendar needs the period day, week, month or year, with no number",
+    CalendarAligned => "a window may be calendar or aligned, but not both",
+    NoCalendar => "offset and starts need calendar",
+    Offset => "an offset must be -14:00 to +14:00, with minutes below 60",
+    StartDay => "starts must be a day from 1 to 31, and needs the period month",
 }
 
 impl Error {

@@ -1,7 +1,8 @@
 //! One algorithm and one key, so that firmware links only what it calls.
 
 use crate::algorithm::{
-    BUCKET_WORDS, FixedWindow, LeakyBucket, Meter, SlidingCounter, SlidingLog, SlidingWindow, TokenBucket,
+    BUCKET_WORDS, ExtendedWindow, FixedWindow, LeakyBucket, Meter, SlidingCounter, SlidingLog, SlidingWindow,
+    TokenBucket,
 };
 use crate::bounds::{MAX_COUNT, check_cost};
 use crate::decision::{Decision, RuleDecision};
@@ -191,6 +192,14 @@ impl FixedWindow {
     #[inline]
     pub const fn gate(self) -> Gate<Self> {
         Gate::from_parts(self, [0; Self::WORDS])
+    }
+}
+
+impl ExtendedWindow {
+    /// A limiter with this algorithm alone.
+    #[inline]
+    pub const fn gate(self) -> Gate<Self, [u64; 3]> {
+        Gate::from_parts(self, [0; Self::MAX_WORDS])
     }
 }
 

@@ -104,7 +104,7 @@ mod store;
 mod wait;
 
 pub use algorithm::{
-    FixedWindow, LeakyBucket, Meter, SlidingCounter, SlidingLog, SlidingWindow, TokenBucket,
+    ExtendedWindow, FixedWindow, LeakyBucket, Meter, SlidingCounter, SlidingLog, SlidingWindow, TokenBucket,
 };
 pub use bounds::{MAX_AMOUNT, MAX_RULES};
 pub use decision::{Decision, Reason, RuleDecision};

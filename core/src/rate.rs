@@ -4,7 +4,7 @@ use core::time::Duration;
 
 use crate::bounds::{MAX_AMOUNT, MAX_SPAN};
 use crate::error::{Error, ErrorKind};
-use crate::time::{NANOS_PER_SECOND, saturating_nanos};
+use crate::time::{NANOS_PER_DAY, NANOS_PER_SECOND, saturating_nanos};
 
 /// A limit for each period. The two are kept apart, so no rate is ever rounded.
 ///
@@ -43,7 +43,22 @@ impl Rate {
 
     /// `limit` a day.
     pub const fn per_day(limit: u64) -> Self {
-        Self::per_nanos(limit, 86_400 * NANOS_PER_SECOND)
+        Self::per_nanos(limit, NANOS_PER_DAY)
+    }
+
+    /// `limit` a week.
+    pub const fn per_week(limit: u64) -> Self {
+        Self::per_nanos(limit, 7 * NANOS_PER_DAY)
+    }
+
+    /// `limit` in 30 days, or in each month of a [calendar](crate::ExtendedWindow::calendar).
+    pub const fn per_month(limit: u64) -> Self {
+        Self::per_nanos(limit, 30 * NANOS_PER_DAY)
+    }
+
+    /// `limit` in 365 days, or in each year of a [calendar](crate::ExtendedWindow::calendar).
+    pub const fn per_year(limit: u64) -> Self {
+        Self::per_nanos(limit, 365 * NANOS_PER_DAY)
     }
 
     /// The amount in each period.

@@ -1,9 +1,12 @@
 //! A rule: any one algorithm with its parameters, and the unit that it counts.
 
+use core::time::Duration;
+
 use crate::algorithm::{
-    FixedWindow, LeakyBucket, Shape, SlidingCounter, SlidingLog, SlidingWindow, Steps, TokenBucket,
+    ExtendedWindow, FixedWindow, LeakyBucket, Linked, Schedule, Shape, SlidingCounter, SlidingLog,
+    SlidingWindow, Steps, TokenBucket,
 };
-use crate::error::{Error, const_try};
+use crate::error::{Error, ErrorKind, const_try};
 use crate::rate::Rate;
 use crate::unit::Unit;
 
@@ -20,7 +23,7 @@ pub enum Algorithm {
     TokenBucket = 0,
     /// See [`LeakyBucket`].
     LeakyBucket = 1,
-    /// See [`FixedWindow`].
+    /// See [`FixedWindow`] and [`ExtendedWindow`].
     FixedWindow = 2,
     /// See [`SlidingWindow`].
     SlidingWindow = 3,
@@ -55,10 +58,16 @@ impl Algorithm {
 }
 
 /// A rule's options as text and snapshots spell them. Each belongs to one algorithm.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub(crate) struct Options<'caps> {
     pub burst: Option<u64>,
     pub aligned: bool,
+    /// The rate's period then says which: a day, a week, a month or a year.
+    pub calendar: bool,
+    /// Minutes ahead of UTC.
+    pub offset: Option<i16>,
+    pub starts: Option<u64>,
+    pub lockout: Option<u64>,
     pub slices: Option<u64>,
     pub strict: bool,
     pub caps: &'caps [u64],
@@ -87,7 +96,7 @@ impl<'caps> Rule<'caps> {
         match self.shape {
             Shape::TokenBucket(_) => Algorithm::TokenBucket,
             Shape::LeakyBucket(_) => Algorithm::LeakyBucket,
-            Shape::FixedWindow(_) => Algorithm::FixedWindow,
+            Shape::FixedWindow(_) | Shape::ExtendedWindow(_) => Algorithm::FixedWindow,
             Shape::SlidingWindow(_) => Algorithm::SlidingWindow,
             Shape::SlidingLog(_) => Algorithm::SlidingLog,
             Shape::SlidingCounter(_) => Algorithm::SlidingCounter,
@@ -103,6 +112,7 @@ impl<'caps> Rule<'caps> {
             Shape::SlidingWindow(meter) => meter.rate(),
             Shape::SlidingLog(meter) => meter.rate(),
             Shape::SlidingCounter(meter) => meter.rate(),
+            Shape::ExtendedWindow(linked) => linked.window.rate(),
         }
     }
 
@@ -122,8 +132,7 @@ impl<'caps> Rule<'caps> {
                 None => TokenBucket::new(rate)?,
             }),
             Algorithm::LeakyBucket => Shape::LeakyBucket(LeakyBucket::new(rate)?),
-            Algorithm::FixedWindow if options.aligned => Shape::FixedWindow(FixedWindow::aligned(rate)?),
-            Algorithm::FixedWindow => Shape::FixedWindow(FixedWindow::new(rate)?),
+            Algorithm::FixedWindow => fixed_window(rate, &options)?,
             Algorithm::SlidingWindow => {
                 let mut window = SlidingWindow::new(rate, options.slices.unwrap_or(DEFAULT_SLICES))?;
                 window.strict = options.strict;
@@ -152,8 +161,47 @@ impl<'caps> Rule<'caps> {
                 ..none
             },
             Shape::LeakyBucket(_) | Shape::SlidingLog(_) | Shape::SlidingCounter(_) => none,
+            Shape::ExtendedWindow(Linked { window, .. }) => {
+                let base = Options { lockout: Some(window.lockout).filter(|&lockout| lockout > 0), ..none };
+                match window.schedule() {
+                    Schedule::FromFirstCharge(_) => base,
+                    Schedule::Aligned(_) => Options { aligned: true, ..base },
+                    Schedule::Calendar(calendar) => Options {
+                        calendar: true,
+                        offset: Some(calendar.offset).filter(|&offset| offset != 0),
+                        starts: Some(calendar.starts.into()).filter(|&day| day != 1),
+                        ..base
+                    },
+                }
+            }
         }
     }
+}
+
+/// A plain fixed window, unless its options need an extended one.
+fn fixed_window(rate: Rate, options: &Options<'_>) -> Result<Shape<'static>, Error> {
+    let lockout = options.lockout.map(Duration::from_nanos);
+    if !options.calendar {
+        if options.offset.is_some() || options.starts.is_some() {
+            return Err(Error::plain(ErrorKind::NoCalendar));
+        }
+        let window = if options.aligned { FixedWindow::aligned(rate) } else { FixedWindow::new(rate) }?;
+        return Ok(match lockout {
+            Some(lockout) => window.with_lockout(lockout)?.rule().shape,
+            None => Shape::FixedWindow(window),
+        });
+    }
+    if options.aligned {
+        return Err(Error::plain(ErrorKind::CalendarAligned));
+    }
+    let mut window = ExtendedWindow::calendar(rate)?.with_offset(options.offset.unwrap_or(0).into())?;
+    if let Some(day) = options.starts {
+        window = window.with_start_day(day)?;
+    }
+    if let Some(lockout) = lockout {
+        window = window.with_lockout(lockout)?;
+    }
+    Ok(window.rule().shape)
 }
 
 impl TokenBucket {
@@ -174,6 +222,13 @@ impl FixedWindow {
     /// This algorithm as a rule of a policy.
     pub const fn rule(self) -> Rule<'static> {
         Rule::new(Shape::FixedWindow(self))
+    }
+}
+
+impl ExtendedWindow {
+    /// This algorithm as a rule of a policy.
+    pub const fn rule(self) -> Rule<'static> {
+        Rule::new(Shape::ExtendedWindow(Linked::new(self)))
     }
 }
 

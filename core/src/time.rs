@@ -5,6 +5,8 @@ use core::time::Duration;
 use crate::error::{Error, ErrorKind};
 
 pub(crate) const NANOS_PER_SECOND: u64 = 1_000_000_000;
+pub(crate) const NANOS_PER_MINUTE: u64 = 60 * NANOS_PER_SECOND;
+pub(crate) const NANOS_PER_DAY: u64 = 86_400 * NANOS_PER_SECOND;
 
 /// The answer to "when?" if there is none. It is later than every time, so `max` and `min` need no
 /// special case. Any time past [`Timestamp::MAX`] means the same.

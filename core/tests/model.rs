@@ -20,6 +20,8 @@ struct Meter {
     updated: u64,
     /// Counts by window start, slice, window number or timestamp.
     counts: BTreeMap<u64, u64>,
+    /// A fixed window lasts at least until then.
+    locked_until: u64,
 }
 
 impl Meter {
@@ -35,13 +37,12 @@ impl Meter {
     fn place(&self, time: u64) -> u64 {
         let Spec { period, slices, aligned, .. } = self.spec;
         match self.spec.algorithm {
-            Algorithm::FixedWindow if aligned => time / period * period,
             Algorithm::FixedWindow => self
                 .counts
                 .keys()
                 .copied()
-                .find(|&start| (start..start + period).contains(&time))
-                .unwrap_or(time),
+                .find(|&start| start <= time && self.still_counts(start, time))
+                .unwrap_or(if aligned { time / period * period } else { time }),
             Algorithm::SlidingWindow => time * slices / period,
             Algorithm::SlidingCounter => time / period,
             _ => time,
@@ -54,7 +55,7 @@ impl Meter {
                 self.place(time) < place + self.spec.slices + u64::from(self.spec.strict)
             }
             Algorithm::SlidingCounter => self.place(time) < place + 2,
-            _ => time < place + self.spec.period,
+            _ => time < place + self.spec.period || time < self.locked_until,
         }
     }
 
@@ -91,6 +92,12 @@ impl Meter {
         let before = self.clone();
         self.counts.retain(|&place, _| before.still_counts(place, time));
         *self.counts.entry(before.place(time)).or_default() += cost;
+        if let Some(lockout) = self.spec.lockout
+            && before.used(time) < self.spec.limit
+            && self.used(time) >= self.spec.limit
+        {
+            self.locked_until = time + lockout;
+        }
         if self.spec.algorithm == Algorithm::SlidingLog && self.counts.len() as u64 > self.spec.limit {
             let (_, oldest) = self.counts.pop_first().unwrap();
             *self.counts.first_entry().unwrap().get_mut() += oldest;
@@ -103,6 +110,9 @@ impl Meter {
         if self.still_counts(place, time) {
             self.counts.entry(place).and_modify(|count| *count = count.saturating_sub(cost));
             self.counts.retain(|_, count| *count > 0);
+            if self.used(time) < self.spec.limit {
+                self.locked_until = 0;
+            }
         }
     }
 }
@@ -166,7 +176,13 @@ fn every_field_of_every_decision_matches_the_model() {
     for seed in 0..400 {
         let mut rng = Rng::with_seed(seed);
         let specs = Spec::several(&mut rng, 30);
-        let meter = |spec: &Spec| Meter { spec: spec.clone(), owed: 0, updated: 0, counts: BTreeMap::new() };
+        let meter = |spec: &Spec| Meter {
+            spec: spec.clone(),
+            owed: 0,
+            updated: 0,
+            counts: BTreeMap::new(),
+            locked_until: 0,
+        };
         let new = Key { closed_until: 0, meters: specs.iter().map(meter).collect() };
         let (mut limiter, mut keys, mut latest) = (keyed(&text(&specs)), HashMap::new(), 0);
         for call in calls(&mut rng, 0, 20, 2).take(150) {

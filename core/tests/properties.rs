@@ -7,8 +7,8 @@ use std::time::Duration;
 use fastrand::Rng;
 use support::{Answer, Call, Op, SECOND, Spec, at, calls, keyed, policy, text};
 use tickgate::{
-    Algorithm, FixedWindow, Gate, KeyedLimiter, LeakyBucket, Limiter, Meter, OnFull, Rate, SlidingCounter,
-    SlidingLog, SlidingWindow, TokenBucket,
+    Algorithm, ExtendedWindow, FixedWindow, Gate, KeyedLimiter, LeakyBucket, Limiter, Meter, OnFull, Rate,
+    SlidingCounter, SlidingLog, SlidingWindow, TokenBucket,
 };
 
 const UNIX_NOW: u64 = 1_798_000_000 * SECOND;
@@ -229,6 +229,9 @@ fn each_algorithm_alone_decides_as_in_a_policy() {
     compare_gate(LeakyBucket::new(rate).unwrap(), "7/3s leaky_bucket");
     compare_gate(FixedWindow::new(rate).unwrap(), "7/3s fixed_window");
     compare_gate(FixedWindow::aligned(rate).unwrap(), "7/3s fixed_window aligned");
+    let locking = FixedWindow::aligned(rate).unwrap().with_lockout(Duration::from_secs(5)).unwrap();
+    compare_gate(locking, "7/3s fixed_window aligned lockout=5s");
+    compare_gate(ExtendedWindow::calendar(Rate::per_day(7)).unwrap(), "7/day fixed_window calendar");
     compare_gate(SlidingLog::new(rate).unwrap(), "7/3s sliding_log");
     compare_gate(SlidingCounter::new(rate).unwrap(), "7/3s sliding_counter");
     let window = SlidingWindow::new(rate, 14).unwrap().strict().with_caps(&[4, 1]).unwrap();

@@ -80,9 +80,9 @@ fn a_cut_or_altered_snapshot_is_refused_without_allocating() {
 #[test]
 fn errors_say_what_is_wrong() {
     let mut newer = VERSION_1.to_vec();
-    newer[4] = 2;
+    newer[4] = 3;
     let error = keyed(POLICY).restore(&newer).unwrap_err();
-    assert_eq!(error.to_string(), "the snapshot has format version 2, which needs a newer tickgate");
+    assert_eq!(error.to_string(), "the snapshot has format version 3, which needs a newer tickgate");
 
     let error = keyed("10/s").restore(&keyed("10/min").snapshot()).unwrap_err();
     assert_eq!(error.kind(), OtherPolicy);

@@ -105,7 +105,7 @@ static struct {
     FAILS(NOT_A_SNAPSHOT, CALL(type, restore, "hello", 5));                           \
     w.buffer[w.length / 2] ^= 1;                                                      \
     FAILS(SNAPSHOT_DAMAGED, CALL(type, resume, w.buffer, w.length, 0, 0));            \
-    w.buffer[4]++;                                                                    \
+    w.buffer[4] = 255;                                                                \
     FAILS(SNAPSHOT_NEWER, CALL(type, restore, w.buffer, w.length))
 
 // The arguments given follow the limit and the period.

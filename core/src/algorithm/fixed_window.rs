@@ -12,7 +12,7 @@ use crate::wide::div_rem;
 /// It admits `limit` in each window, and so twice that across a boundary.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct FixedWindow {
-    rate: Rate,
+    pub(super) rate: Rate,
     pub(crate) aligned: bool,
 }
 

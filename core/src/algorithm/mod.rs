@@ -4,17 +4,24 @@
 //! lends, so a million keys share one rule. Zeros, or no words at all, are a new key.
 
 mod backlog;
+mod calendar;
+mod extended_window;
 mod fixed_window;
 mod leaky_bucket;
 mod ledger;
+mod linked;
+mod schedule;
 mod sliding_counter;
 mod sliding_log;
 mod sliding_window;
 mod token_bucket;
 
 pub(crate) use backlog::WORDS as BUCKET_WORDS;
+pub use extended_window::ExtendedWindow;
 pub use fixed_window::FixedWindow;
 pub use leaky_bucket::LeakyBucket;
+pub(crate) use linked::Linked;
+pub(crate) use schedule::Schedule;
 pub use sliding_counter::SlidingCounter;
 pub use sliding_log::SlidingLog;
 pub(crate) use sliding_window::MAX_CAPS;
@@ -40,6 +47,7 @@ pub(crate) enum Shape<'caps> {
     SlidingWindow(SlidingWindow<'caps>),
     SlidingLog(SlidingLog),
     SlidingCounter(SlidingCounter),
+    ExtendedWindow(Linked),
 }
 
 /// Something that counts against a key until a given time: a state as snapshots store it.
@@ -47,6 +55,7 @@ pub(crate) enum Shape<'caps> {
 pub(crate) struct Mark {
     pub until: u64,
     /// A window's count. For a bucket, how long before `until` it is idle, in `limit`ths of a ns.
+    /// A lockout has a mark of its own, whose amount is no count and has its top bit set.
     pub amount: u64,
 }
 
@@ -104,6 +113,25 @@ pub(crate) trait Steps {
     #[cfg(feature = "bindings")]
     fn debt(&self, _cost: u64) -> u64 {
         0
+    }
+
+    /// The end of the state's latest lockout, which may have passed; or 0.
+    #[allow(dead_code)]
+    fn locked_until(&self, _state: &[u64]) -> u64 {
+        0
+    }
+
+    /// Locks a state out until at least `until`, or returns false if the rule has no lockout. The state
+    /// is new or its window is open, as whatever it last counted lasts that long too.
+    #[allow(dead_code)]
+    fn lock(&self, _state: &mut [u64], _until: u64) -> bool {
+        false
+    }
+
+    /// A charge that starts no lockout.
+    #[allow(dead_code)]
+    fn inherit(&self, state: &mut [u64], time: u64, cost: u64) {
+        self.charge(state, time, cost);
     }
 
     /// Whether `earliest` is `time`.

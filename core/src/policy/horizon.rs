@@ -23,6 +23,7 @@ impl Policy {
 mod tests {
     use super::*;
     use crate::bounds::MAX_AMOUNT;
+    use crate::time::NANOS_PER_DAY;
 
     #[test]
     fn each_algorithm_gives_its_horizon_and_debt() {
@@ -35,6 +36,11 @@ mod tests {
             ("3/100ns sliding_window slices=3 strict", 134, 0),
             ("3/100ns sliding_log", 100, 0),
             ("3/100ns sliding_counter", 200, 0),
+            ("3/100ns fixed_window lockout=70ns", 100, 0),
+            ("3/100ns fixed_window aligned lockout=700ns", 700, 0),
+            ("3/week fixed_window calendar", 7 * NANOS_PER_DAY, 0),
+            ("3/month fixed_window calendar starts=31", 31 * NANOS_PER_DAY, 0),
+            ("3/year fixed_window calendar lockout=1day", 366 * NANOS_PER_DAY, 0),
             ("0/day", 0, 0),
             ("0/day; 1/10ns; 3/100ns fixed_window", 100, 50),
         ] {

@@ -96,6 +96,15 @@ impl<'t> Lexer<'t> {
         Some(Decimal { whole, fraction })
     }
 
+    /// Whether an offset from UTC is behind it, and its hours and minutes, from such as `-08:00`.
+    pub fn offset(&mut self) -> Option<(bool, u8, u8)> {
+        self.peek();
+        let sign = self.rest.split_off_first().filter(|sign| matches!(sign, b'+' | b'-'))?;
+        let hours = self.two_digits().filter(|_| self.eat_joined(b':'))?;
+        let minutes = self.two_digits().filter(|_| self.joined_word().is_empty())?;
+        Some((*sign == b'-', hours, minutes))
+    }
+
     /// The text from `start`, an earlier value of `rest`, up to here.
     pub fn since(&self, start: &'t [u8]) -> &'t [u8] {
         start.get(..start.len() - self.rest.len()).unwrap_or_default()
@@ -115,6 +124,13 @@ impl<'t> Lexer<'t> {
 
     fn digits(&mut self) -> Option<&'t [u8]> {
         Some(self.joined_run(|byte| byte.is_ascii_digit())).filter(|digits| !digits.is_empty())
+    }
+
+    fn two_digits(&mut self) -> Option<u8> {
+        let [tens, ones] = self.digits()? else {
+            return None;
+        };
+        Some((tens - b'0') * 10 + (ones - b'0'))
     }
 
     fn eat_joined(&mut self, byte: u8) -> bool {

@@ -92,8 +92,8 @@ impl Policy {
 
     /// The words of storage that a [`Limiter`](crate::Limiter) needs.
     ///
-    /// That is 1, plus for each rule: 2 for a bucket or a fixed window, 3 for a sliding counter,
-    /// and the `state_words` of a sliding window or log.
+    /// That is 1, plus for each rule: 2 for a bucket or a fixed window, 3 for a sliding counter or a
+    /// window with a lockout, and the `state_words` of a sliding window or log.
     #[inline]
     pub const fn state_words(&self) -> usize {
         self.state_words as usize
@@ -123,6 +123,9 @@ impl Policy {
             Shape::FixedWindow(window) => (Shape::FixedWindow(window), FixedWindow::WORDS, &[]),
             Shape::SlidingCounter(counter) => (Shape::SlidingCounter(counter), SlidingCounter::WORDS, &[]),
             Shape::SlidingLog(log) => (Shape::SlidingLog(log), log.state_words(), &[]),
+            Shape::ExtendedWindow(linked) => {
+                (Shape::ExtendedWindow(linked), linked.window.state_words(), &[])
+            }
             Shape::SlidingWindow(window) => {
                 (Shape::SlidingWindow(window.with_checked_caps(&[])), window.state_words(), window.caps)
             }

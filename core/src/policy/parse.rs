@@ -4,7 +4,8 @@
 //! policy = rule { (";" | "," | "|" | newline) rule }
 //! rule   = count [unit] ("/" | "per") [number] time [algorithm] {option}
 //! option = "burst" ["="] count | "aligned" | "slices" ["="] count | "strict"
-//!        | "caps" ["="] count {":" count}
+//!        | "caps" ["="] count {":" count} | "lockout" ["="] [number] time
+//!        | "calendar" | "offset" ["="] ("+" | "-") hh ":" mm | "starts" ["="] count
 //! ```
 
 use core::fmt;
@@ -17,13 +18,12 @@ use crate::error::{Error, ErrorKind};
 use crate::excerpt::Excerpt;
 use crate::rate::Rate;
 use crate::rule::{Algorithm, Options, Rule};
-use crate::time::NANOS_PER_SECOND as SECOND;
+use crate::time::{NANOS_PER_DAY as DAY, NANOS_PER_SECOND as SECOND};
 use crate::unit::Unit;
 
 /// The longest policy text, in bytes. It is far more than eight rules need, and bounds the work that
 /// untrusted text can cause.
 const MAX_TEXT: usize = 20_000;
-const DAY: u64 = 86_400 * SECOND;
 
 /// Policy text that is malformed or out of bounds. It quotes the text, and says what was expected.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,6 +54,7 @@ enum Expected {
     Option,
     OptionOf(Algorithm),
     OptionOnce,
+    Offset,
 }
 
 impl ParseError {
@@ -75,7 +76,8 @@ impl fmt::Display for ParseError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         const ALGORITHMS: &str =
             "token_bucket, leaky_bucket, fixed_window, sliding_window, sliding_log or sliding_counter";
-        const OPTIONS: &str = "an option (burst, aligned, slices, strict or caps)";
+        const OPTIONS: &str =
+            "an option (burst, aligned, calendar, offset, starts, lockout, slices, strict or caps)";
         let expected = match self.cause {
             Cause::Bound(error) => return write!(f, "in {:?}: {error}", self.quote),
             Cause::Expected(expected) => expected,
@@ -96,6 +98,7 @@ impl fmt::Display for ParseError {
             Expected::Option => write!(f, "{OPTIONS} or the end of the rule"),
             Expected::OptionOf(owner) => write!(f, "{} before this option", owner.as_str()),
             Expected::OptionOnce => f.write_str("each option at most once"),
+            Expected::Offset => f.write_str("an offset with a sign, hours and minutes, such as -08:00"),
         }?;
         write!(f, " (at byte {})", self.offset)
     }
@@ -182,6 +185,7 @@ impl<'t> Parser<'t> {
         self.rule = self.lexer;
         let (limit, named_requests) = self.count(true)?;
         let unit = self.unit_and_per(named_requests)?;
+        let is_numbered = self.at_number();
         let rate = Rate::per_nanos(limit, self.period()?);
         let mut ahead = self.lexer;
         let named = algorithm_named(ahead.word());
@@ -191,6 +195,10 @@ impl<'t> Parser<'t> {
         let algorithm = named.unwrap_or(default);
         let mut caps = [0; MAX_CAPS];
         let options = self.options(algorithm, named.is_some(), &mut caps)?;
+        // `30day` is as long as `month`, but does not say that the calendar's months are meant.
+        if options.calendar && is_numbered {
+            return Err(Error::plain(ErrorKind::CalendarPeriod).into());
+        }
         Ok(policy.push(&Rule::from_options(algorithm, rate, options, unit)?)?)
     }
 
@@ -224,11 +232,13 @@ impl<'t> Parser<'t> {
         }
     }
 
+    fn at_number(&mut self) -> bool {
+        matches!(self.next().peek(), Some(b'0'..=b'9'))
+    }
+
     fn period(&mut self) -> Result<u64, Cause> {
-        let number = match self.next().peek() {
-            Some(b'0'..=b'9') => self.lexer.decimal(false).ok_or(Expected::Period)?,
-            _ => Decimal::ONE,
-        };
+        let number =
+            if self.at_number() { self.lexer.decimal(false).ok_or(Expected::Period)? } else { Decimal::ONE };
         let length = time_named(self.lexer.word()).ok_or(Expected::Time)?;
         Ok(number.times(length).ok_or(Expected::Period)?)
     }
@@ -239,9 +249,13 @@ impl<'t> Parser<'t> {
         named: bool,
         caps: &'caps mut [u64; MAX_CAPS],
     ) -> Result<Options<'caps>, Cause> {
-        const OWNERS: [(&str, Algorithm); 5] = [
+        const OWNERS: [(&str, Algorithm); 9] = [
             ("burst", Algorithm::TokenBucket),
             ("aligned", Algorithm::FixedWindow),
+            ("calendar", Algorithm::FixedWindow),
+            ("offset", Algorithm::FixedWindow),
+            ("starts", Algorithm::FixedWindow),
+            ("lockout", Algorithm::FixedWindow),
             ("slices", Algorithm::SlidingWindow),
             ("strict", Algorithm::SlidingWindow),
             ("caps", Algorithm::SlidingWindow),
@@ -262,6 +276,10 @@ impl<'t> Parser<'t> {
             match name {
                 "aligned" => options.aligned = true,
                 "strict" => options.strict = true,
+                "calendar" => options.calendar = true,
+                "offset" => options.offset = Some(self.offset()?),
+                "starts" => options.starts = Some(self.value()?),
+                "lockout" => options.lockout = Some(self.lockout()?),
                 "burst" => options.burst = Some(self.value()?),
                 "slices" => options.slices = Some(self.value()?),
                 _ => cap_count = self.caps(caps)?,
@@ -274,6 +292,22 @@ impl<'t> Parser<'t> {
     fn value(&mut self) -> Result<u64, Cause> {
         self.lexer.eat(b'=');
         Ok(self.count(false)?.0)
+    }
+
+    fn lockout(&mut self) -> Result<u64, Cause> {
+        self.lexer.eat(b'=');
+        self.period()
+    }
+
+    /// Minutes ahead of UTC.
+    fn offset(&mut self) -> Result<i16, Cause> {
+        self.lexer.eat(b'=');
+        let (is_behind, hours, minutes) = self.next().offset().ok_or(Expected::Offset)?;
+        if minutes >= 60 {
+            return Err(Error::plain(ErrorKind::Offset).into());
+        }
+        let distance = i16::from(hours) * 60 + i16::from(minutes);
+        Ok(if is_behind { -distance } else { distance })
     }
 
     fn caps(&mut self, caps: &mut [u64; MAX_CAPS]) -> Result<usize, Cause> {

@@ -53,6 +53,10 @@ macro_rules! dispatch {
                 let $meter = window.with_checked_caps($placed.caps());
                 $step
             }
+            Shape::ExtendedWindow(linked) => {
+                let $meter = linked.steps();
+                $step
+            }
         }
     };
 }

@@ -10,6 +10,16 @@
 //! key      = key:[u64; 2] closed_until:u64 {{until:u64 amount:u64} 0:u64}     one list a rule
 //! ```
 //!
+//! Version 2 is written only if version 1 cannot spell a rule. Its flags say which parts follow:
+//!
+//! ```text
+//! rule     = ... {unit:u8} [starts:u8 offset:i16] [lockout:u64]
+//! ```
+//!
+//! A calendar has its nominal period, an offset in minutes, and a `starts` of 0 for the default. A key that
+//! is locked out has a second mark in that rule's list. The top bit of its amount is set, and the rest is
+//! the time by which the lockout outlasts the window's own end.
+//!
 //! Only what still counts at `time` is written, as marks and not as the words in memory, so those
 //! are free to change. Nothing is loaded until the whole snapshot has been checked.
 
@@ -32,14 +42,20 @@ use crate::rule::Rule;
 /// Every snapshot starts so, which tells other bytes from a damaged snapshot.
 const MAGIC: [u8; 4] = *b"TKGT";
 
-/// The format that is written. A reader refuses a higher number as newer, before it reads further.
-const VERSION: u16 = 1;
+/// The latest format. A reader refuses a higher number as newer, before it reads further.
+const VERSION: u16 = 2;
 
 /// The bit of a rule's flags for an aligned fixed window. Stored snapshots fix its value.
 const ALIGNED: u8 = 1;
 
 /// The bit of a rule's flags for a strict sliding window. Stored snapshots fix its value.
 const STRICT: u8 = 2;
+
+/// The bit of a rule's flags for a calendar, from version 2. Stored snapshots fix its value.
+const CALENDAR: u8 = 4;
+
+/// The bit of a rule's flags for a lockout, from version 2. Stored snapshots fix its value.
+const LOCKOUT: u8 = 8;
 
 fn checksum(bytes: &[u8]) -> u32 {
     // The table is a kilobyte, which matters more than speed in firmware and in a download.

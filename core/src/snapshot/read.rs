@@ -3,7 +3,7 @@
 use core::time::Duration;
 
 use super::SnapshotErrorKind::{Damaged, Newer, NoRoom, NotASnapshot, Truncated};
-use super::{ALIGNED, MAGIC, Rules, STRICT, SnapshotError, VERSION, checksum, write};
+use super::{ALIGNED, CALENDAR, LOCKOUT, MAGIC, Rules, STRICT, SnapshotError, VERSION, checksum, write};
 use crate::algorithm::{MAX_CAPS, Mark};
 use crate::bounds::{MAX_COUNT, MAX_SPAN};
 use crate::key::Key;
@@ -38,7 +38,7 @@ impl Reader<'_> {
     fn marks(&mut self, each: &mut dyn FnMut(Mark)) -> Option<()> {
         let mut latest = 0;
         while let until @ 1.. = self.word()? {
-            let amount = self.word().filter(|&amount| amount <= MAX_COUNT && until >= latest)?;
+            let amount = self.word().filter(|_| until >= latest)?;
             each(Mark { until, amount });
             latest = until;
         }
@@ -67,8 +67,16 @@ impl Reader<'_> {
         }
         let unit_len = self.count()?;
         let unit = Unit::new(self.0.split_off(..unit_len)?).ok()?;
-        let options =
-            Options { burst, aligned: flags & ALIGNED != 0, slices, strict: flags & STRICT != 0, caps };
+        let (aligned, strict, calendar) = (flags & ALIGNED != 0, flags & STRICT != 0, flags & CALENDAR != 0);
+        let mut options = Options { burst, aligned, calendar, slices, strict, caps, ..Options::default() };
+        if calendar {
+            let [starts, offset @ ..] = self.array::<3>()?;
+            options.starts = Some(starts.into()).filter(|&day| day > 0);
+            options.offset = Some(i16::from_le_bytes(offset));
+        }
+        if flags & LOCKOUT != 0 {
+            options.lockout = Some(self.word()?);
+        }
         policy.push(&Rule::from_options(algorithm, rate, options, unit).ok()?).ok()
     }
 }
@@ -87,7 +95,7 @@ fn unwrap_frame(bytes: &[u8]) -> Result<(u64, Reader<'_>), SnapshotError> {
     }
     let len = reader.word().filter(|&len| len <= bytes.len() as u64).ok_or_else(cut)?;
     let (summed, sum) = bytes.split_last_chunk().ok_or_else(cut)?;
-    if version != VERSION || len != bytes.len() as u64 || checksum(summed) != u32::from_le_bytes(*sum) {
+    if version == 0 || len != bytes.len() as u64 || checksum(summed) != u32::from_le_bytes(*sum) {
         return Err(DAMAGED);
     }
     reader.0 = reader.0.split_last_chunk::<4>().ok_or(DAMAGED)?.0;
@@ -208,8 +216,15 @@ impl<'a> Opened<'a> {
         let key = Key([reader.word()?, reader.word().filter(|high| high >> 63 == 0)?]);
         let closed_until = reader.word()?;
         let (marks, mut idle_at) = (*reader, closed_until);
-        for _ in 0..self.rules.count() {
-            reader.marks(&mut |mark| idle_at = idle_at.max(mark.until))?;
+        for index in 0..self.rules.count() {
+            let mut largest = 0;
+            reader.marks(&mut |mark| {
+                (idle_at, largest) = (idle_at.max(mark.until), largest.max(mark.amount))
+            })?;
+            // Only a lockout's mark holds more than a count can.
+            if largest > MAX_COUNT && self.rules.rule(index)?.options().lockout.is_none() {
+                return None;
+            }
         }
         Some(Record { key, closed_until, idle_at, marks })
     }

@@ -1,6 +1,7 @@
 //! State into bytes.
 
-use super::{ALIGNED, MAGIC, Rules, STRICT, SnapshotError, SnapshotErrorKind, VERSION, checksum};
+use super::{ALIGNED, CALENDAR, LOCKOUT, MAGIC, Rules, STRICT, SnapshotError, SnapshotErrorKind, checksum};
+use crate::algorithm::Shape;
 use crate::key::Key;
 
 /// Takes a snapshot's bytes in order.
@@ -22,7 +23,10 @@ pub(super) fn put_policy(sink: Sink<'_>, rules: &dyn Rules) {
         let (rate, options, unit) = (rule.rate(), rule.options(), rule.unit.as_bytes());
         sink(&[
             rule.algorithm() as u8,
-            (u8::from(options.aligned) * ALIGNED) | (u8::from(options.strict) * STRICT),
+            (u8::from(options.aligned) * ALIGNED)
+                | (u8::from(options.strict) * STRICT)
+                | (u8::from(options.calendar) * CALENDAR)
+                | (u8::from(options.lockout.is_some()) * LOCKOUT),
         ]);
         put_words(sink, &[rate.limit, rate.period, options.burst.unwrap_or(0)]);
         sink(&(options.slices.unwrap_or(0) as u16).to_le_bytes());
@@ -30,7 +34,19 @@ pub(super) fn put_policy(sink: Sink<'_>, rules: &dyn Rules) {
         put_words(sink, options.caps);
         sink(&[unit.len() as u8]);
         sink(unit);
+        if options.calendar {
+            let [low, high] = options.offset.unwrap_or(0).to_le_bytes();
+            sink(&[options.starts.unwrap_or(0) as u8, low, high]);
+        }
+        put_words(sink, options.lockout.as_slice());
     }
+}
+
+/// The earliest version that can spell `rules`. Names in a store are digests of these bytes, so a policy's
+/// version must never change.
+fn version_for(rules: &dyn Rules) -> u16 {
+    let mut all = (0..rules.count()).filter_map(|index| rules.rule(index));
+    if all.any(|rule| matches!(rule.shape, Shape::ExtendedWindow(_))) { 2 } else { 1 }
 }
 
 /// Writes what counts against a key at `time`. An idle key takes no bytes.
@@ -53,7 +69,7 @@ pub(crate) fn put_key(sink: Sink<'_>, rules: &dyn Rules, time: u64, key: Key, st
 
 fn put_body(sink: Sink<'_>, rules: &dyn Rules, time: u64, keys: Keys<'_>, len: usize) {
     sink(&MAGIC);
-    sink(&VERSION.to_le_bytes());
+    sink(&version_for(rules).to_le_bytes());
     put_words(sink, &[len as u64, time]);
     put_policy(sink, rules);
     keys(sink);

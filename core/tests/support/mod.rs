@@ -28,6 +28,8 @@ pub struct Spec {
     pub period: u64,
     pub burst: u64,
     pub aligned: bool,
+    /// Only a fixed window has one.
+    pub lockout: Option<u64>,
     pub slices: u64,
     pub strict: bool,
     pub caps: Vec<u64>,
@@ -50,6 +52,7 @@ impl Spec {
             period,
             burst: if limit > 0 && rng.bool() { rng.u64(1..=12) } else { limit },
             aligned: rng.bool(),
+            lockout: (algorithm == Algorithm::FixedWindow && rng.bool()).then(|| rng.u64(1..=2 * max_period)),
             slices,
             strict: rng.bool(),
             caps: (0..cap_count).map(|_| rng.u64(0..=6)).collect(),
@@ -73,7 +76,10 @@ impl Spec {
         let caps: Vec<_> = self.caps.iter().map(u64::to_string).collect();
         let options = match self.algorithm {
             Algorithm::TokenBucket if self.limit > 0 => format!("burst={}", self.burst),
-            Algorithm::FixedWindow => flag(self.aligned, "aligned").into(),
+            Algorithm::FixedWindow => {
+                let lockout = self.lockout.map(|lockout| format!("lockout={lockout}ns"));
+                format!("{} {}", flag(self.aligned, "aligned"), lockout.unwrap_or_default())
+            }
             Algorithm::SlidingWindow => format!(
                 "slices={} {} {}{}",
                 self.slices,
