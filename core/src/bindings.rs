@@ -1,13 +1,11 @@
 //! What the language bindings need of the core, and users do not. Not a stable interface.
 
-use core::borrow::Borrow;
-
 use crate::algorithm::MAX_SLICES;
 pub use crate::amounts::{Amounts, Settlement};
-pub use crate::operation::{Argument, Call, Operation, Outcome, apply};
-use crate::{
-    Cost, Decision, Error, Growing, Key, KeyedLimiter, Policy, RuleDecision, TableOptions, Timestamp,
-};
+pub use crate::carry::Plan;
+pub use crate::operation::{Argument, Call, Operation, Outcome};
+pub use crate::table::Keys;
+use crate::{Cost, Decision, Error, Key, Policy, RuleDecision, Timestamp};
 
 /// Several limits on one request.
 pub mod guard {
@@ -31,11 +29,8 @@ pub mod wait {
 pub const MAX_SLICE_COUNTS: usize = MAX_SLICES as usize + 1;
 
 /// Whether a key with nothing charged would admit `cost` at some time.
-///
-/// It takes the policy as the binding's own table holds it, so that the two share their code.
-pub fn can_fit<P: Borrow<Policy>>(policy: P, cost: Cost<'_>) -> Result<bool, Error> {
-    let empty = KeyedLimiter::new(policy, TableOptions::new().seed(0))?;
-    Ok(empty.peek(Key::default(), cost, Timestamp::ZERO)?.retry_after_ns.is_some())
+pub fn can_fit(policy: &Policy, cost: Cost<'_>) -> Result<bool, Error> {
+    Ok(policy.fit(&[], 0, &Amounts::to_admit(policy, cost)?.values, 0).at <= Timestamp::MAX.0)
 }
 
 /// A key's two words, the same for every spelling of it.
@@ -44,8 +39,8 @@ pub fn key_words(key: Key) -> [u64; 2] {
 }
 
 /// Changes a table's seed, for runtimes that have no randomness until the first call.
-pub fn reseed<P: Borrow<Policy>>(limiter: &mut KeyedLimiter<Growing, P>, seed: u64) {
-    limiter.table.memory.reseed(seed);
+pub fn reseed(keys: &mut Keys, seed: u64) {
+    keys.0.table.memory.reseed(seed);
 }
 
 /// The caller's timestamp, from which a decision's waits run.

@@ -70,6 +70,7 @@ mod ticks;
 mod time;
 mod unit;
 mod wide;
+mod words;
 
 // The algorithms, and each one alone.
 mod algorithm;
@@ -83,6 +84,7 @@ mod rule;
 mod table;
 
 // What is built on them.
+mod carry;
 pub mod http;
 mod snapshot;
 #[cfg(feature = "std")]

@@ -4,6 +4,7 @@ use core::borrow::Borrow;
 use core::time::Duration;
 
 use crate::bounds::check_span;
+use crate::carry::{carry_in_place, list};
 use crate::decision::Decision;
 use crate::error::{Error, ErrorKind, const_try};
 use crate::gate::check_storage;
@@ -162,5 +163,54 @@ impl<S: AsRef<[u64]> + AsMut<[u64]>, P: Borrow<Policy>> Limiter<S, P> {
     /// many: `slices`, one more if strict, or 0 if the rule is no sliding window.
     pub fn slice_counts(&self, rule: usize, now: Timestamp, out: &mut [u64]) -> Result<usize, Error> {
         self.policy().slice_counts(self.storage.as_ref(), rule, Moment::glance(self.time, now).time, out)
+    }
+}
+
+/// The kinds of storage in which a limiter can change its policy.
+trait Storage: AsRef<[u64]> + AsMut<[u64]> {
+    fn grow(&mut self, _words: usize) {}
+}
+
+impl<const WORDS: usize> Storage for [u64; WORDS] {}
+impl<S: AsRef<[u64]> + AsMut<[u64]> + ?Sized> Storage for &mut S {}
+#[cfg(feature = "alloc")]
+impl Storage for alloc::boxed::Box<[u64]> {}
+
+#[cfg(feature = "alloc")]
+impl Storage for alloc::vec::Vec<u64> {
+    fn grow(&mut self, words: usize) {
+        self.resize(words.max(self.len()), 0);
+    }
+}
+
+#[expect(private_bounds, reason = "it only tells a vector, which can grow, from the rest")]
+impl<S: Storage, P: Borrow<Policy>> Limiter<S, P> {
+    /// Decides by `policy` from now on. What has been used comes with it, and a block or a lockout stays.
+    ///
+    /// The state is carried at once, and the old rules are forgotten. A debt is cut to what a bucket
+    /// holds or refills in a period, so that a lower limit does not deny for ever.
+    ///
+    /// The storage is an array, a box, a borrow or a vector, which grows. With too little of it, this
+    /// fails and changes nothing.
+    ///
+    /// ```
+    /// use tickgate::{Limiter, Timestamp};
+    ///
+    /// let mut limiter = Limiter::<[u64; 3]>::fixed("20/day".parse()?)?;
+    /// assert!(limiter.allow(20, Timestamp::ZERO)?);
+    /// limiter.set_policy("19/day".parse()?, Timestamp::ZERO)?;
+    /// assert!(!limiter.allow(1, Timestamp::ZERO)?);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn set_policy(&mut self, policy: P, now: Timestamp) -> Result<(), Error> {
+        let (old, new) = (self.policy.borrow(), policy.borrow());
+        self.storage.grow(new.state_words());
+        check_storage(self.storage.as_ref().len(), new.state_words())?;
+        let time = Moment::advance(&mut self.time, now).time;
+        if old != new {
+            carry_in_place(&list(old.rules()), &list(new.rules()), self.storage.as_mut(), time);
+        }
+        self.policy = policy;
+        Ok(())
     }
 }

@@ -8,7 +8,9 @@ use core::time::Duration;
 
 use crate::amounts::Amounts;
 use crate::bounds::check_span;
-use crate::{Cost, Decision, Error, ErrorKind, Key, KeyedLimiter, Limiter, Memory, Policy, Timestamp};
+use crate::carry::Plan;
+use crate::table::Keys;
+use crate::{Cost, Decision, Error, ErrorKind, Key, Limiter, Policy, Timestamp};
 
 /// Declares an enum `Operation` with these attributes, which converts to the core's. The
 /// core and each binding declare theirs with it, so that there is one list.
@@ -142,29 +144,26 @@ pub enum Outcome {
 
 /// The one place that turns an operation into a method, on a limiter with keys or without.
 macro_rules! apply {
-    ($limiter:ident, $call:ident, $now:ident $(, $key:ident)?) => {{
+    ($limiter:ident, $call:ident, $now:ident $(, $key:ident)*) => {{
         let (cost, span) = (Cost::from(&$call.cost), Duration::from_nanos($call.argument));
         match $call.operation {
-            Operation::Reserve => return $limiter.reserve($($key,)? cost, span, $now).map(Outcome::Decided),
-            Operation::Peek => return $limiter.peek($($key,)? cost, $now).map(Outcome::Decided),
+            Operation::Reserve => return $limiter.reserve($($key,)* cost, span, $now).map(Outcome::Decided),
+            Operation::Peek => return $limiter.peek($($key,)* cost, $now).map(Outcome::Decided),
             Operation::Status => return Ok(Outcome::Look),
-            Operation::Charge => $limiter.charge($($key,)? cost, $now)?,
-            Operation::Refund => $limiter.refund($($key,)? cost, Timestamp($call.argument), $now)?,
-            Operation::Block => $limiter.block($($key,)? span, $now)?,
-            Operation::Reset => $limiter.reset($($key,)? $now),
+            Operation::Charge => $limiter.charge($($key,)* cost, $now)?,
+            Operation::Refund => $limiter.refund($($key,)* cost, Timestamp($call.argument), $now)?,
+            Operation::Block => $limiter.block($($key,)* span, $now)?,
+            Operation::Reset => $limiter.reset($($key,)* $now),
         }
         Ok(Outcome::Done)
     }};
 }
 
-/// Makes `call` on `key`.
-pub fn apply<M: Memory, P: Borrow<Policy>>(
-    limiter: &mut KeyedLimiter<M, P>,
-    key: Key,
-    call: &Call,
-    now: Timestamp,
-) -> Result<Outcome, Error> {
-    apply!(limiter, call, now, key)
+impl Keys {
+    /// Makes `call` on `key`.
+    pub fn apply(&mut self, plan: &Plan, key: Key, call: &Call, now: Timestamp) -> Result<Outcome, Error> {
+        apply!(self, call, now, plan, key)
+    }
 }
 
 impl<S: AsRef<[u64]> + AsMut<[u64]>, P: Borrow<Policy>> Limiter<S, P> {

@@ -36,6 +36,15 @@ class Player:
             return "ok"
         if self.limiter is None:
             return "error"
+        if verb == "set_policy":
+            self.limiter.set_policy(rest)
+            return "ok"
+        if verb == "with_policy":
+            self.limiter = self.limiter.with_policy(rest)
+            return "ok"
+        if verb == "carry":
+            self.limiter = Limiter(rest, snapshot=self.limiter.snapshot(), carry=True)
+            return "ok"
         now, key, *words = rest.split(" ")
         match verb, words:
             case (("check" | "peek" | "charge"), [cost]):

@@ -61,6 +61,27 @@ pub fn drain_time(rate: Rate, cost: u64) -> u64 {
     div_ceil(mul(cost, rate.period), rate.limit)
 }
 
+/// Makes a backlog under `old` the same grains under `new`, which has the same period.
+///
+/// They are counted at `key_time`, where a booking may have been charged. If none are left by then,
+/// those at `time` are kept, only so that a status still shows them.
+pub fn change_rate(old: Rate, new: Rate, state: &mut [u64], time: u64, key_time: u64) {
+    if old != new {
+        let opening = mul(key_time, new.limit);
+        let end = match grains(old, state, key_time) {
+            0 => (mul(time, new.limit) + grains(old, state, time)).min(opening),
+            owed => (opening + owed).min(latest_end(new, key_time)),
+        };
+        set_end(state, end);
+    }
+}
+
+/// Forgives what is owed at `time` above `units`, unless it is worked off by `until`.
+pub fn forgive(rate: Rate, state: &mut [u64], time: u64, units: u64, until: u64) {
+    let latest = (mul(time, rate.limit) + mul(units, rate.period)).max(mul(until, rate.limit));
+    set_end(state, end(state).min(latest));
+}
+
 pub fn export(rate: Rate, state: &[u64], emit: &mut dyn FnMut(Mark)) {
     let until = idle_at(rate, state);
     emit(Mark { until, amount: mul(until, rate.limit).saturating_sub(end(state)) as u64 });

@@ -21,6 +21,7 @@
 use super::{read, write};
 use crate::bounds::{MAX_COUNT, add_count};
 use crate::invariant::in_bounds;
+use crate::words::rotate_left;
 
 /// The largest sum that a ledger keeps. One more charge cannot take it to 2^64, where the difference of
 /// two totals would wrap to a small number.
@@ -183,6 +184,21 @@ impl Ledger<&mut [u64]> {
             let [expiry, total] = self.entry(later + emptied);
             self.set(later, [expiry, total.wrapping_sub(cost.min(count))]);
         }
+        self.close();
+    }
+
+    /// Moves the entries to the front, and merges the oldest until there are at most `room`. The
+    /// words are then a ledger of any capacity from `room` up.
+    pub fn pack(mut self, now: u64, room: usize) {
+        if self.len > room {
+            self.drop_oldest(self.expired(now));
+        }
+        while self.len > room.max(1) {
+            let count = self.pop_oldest();
+            self.add_to_oldest(count);
+        }
+        rotate_left(in_bounds(self.state.get_mut(words(0)..)), 2 * self.head);
+        self.head = 0;
         self.close();
     }
 

@@ -3,12 +3,12 @@
 //! An algorithm's type holds only its parameters. A key's state is a run of words that the caller
 //! lends, so a million keys share one rule. Zeros, or no words at all, are a new key.
 
-mod backlog;
+pub(crate) mod backlog;
 mod calendar;
 mod extended_window;
 mod fixed_window;
 mod leaky_bucket;
-mod ledger;
+pub(crate) mod ledger;
 mod linked;
 mod schedule;
 mod sliding_counter;
@@ -116,20 +116,17 @@ pub(crate) trait Steps {
     }
 
     /// The end of the state's latest lockout, which may have passed; or 0.
-    #[allow(dead_code)]
     fn locked_until(&self, _state: &[u64]) -> u64 {
         0
     }
 
     /// Locks a state out until at least `until`, or returns false if the rule has no lockout. The state
     /// is new or its window is open, as whatever it last counted lasts that long too.
-    #[allow(dead_code)]
     fn lock(&self, _state: &mut [u64], _until: u64) -> bool {
         false
     }
 
     /// A charge that starts no lockout.
-    #[allow(dead_code)]
     fn inherit(&self, state: &mut [u64], time: u64, cost: u64) {
         self.charge(state, time, cost);
     }

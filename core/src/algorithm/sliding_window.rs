@@ -97,6 +97,12 @@ impl<'caps> SlidingWindow<'caps> {
         self.slices as u64 + self.strict as u64
     }
 
+    /// The first time in the slice after that of `time`.
+    #[cfg(feature = "alloc")]
+    pub(crate) fn next_slice_at(&self, time: u64) -> u64 {
+        self.start_of(self.slice_of(time) + 1)
+    }
+
     #[inline]
     fn slice_of(&self, time: u64) -> u64 {
         div(mul(time, u64::from(self.slices)), self.rate.period)

@@ -15,9 +15,39 @@ use crate::time::{Moment, Timestamp};
 #[derive(Clone, Copy)]
 pub(crate) struct Fit {
     pub allowed: bool,
-    at: u64,
+    pub at: u64,
     max_wait: u64,
     held_by: Option<u8>,
+}
+
+impl Fit {
+    /// A call at `time` that first fits at `at`.
+    #[inline(always)]
+    pub fn new(time: u64, at: u64, max_wait: u64, held_by: Option<u8>) -> Self {
+        Self { allowed: at <= latest_turn(time, max_wait), at, max_wait, held_by }
+    }
+
+    /// The decision, given each rule's figures and hint after the call.
+    #[inline(always)]
+    pub fn decision<const RULES: usize>(
+        self,
+        moment: Moment,
+        closed_until: u64,
+        rules: impl Iterator<Item = (RuleDecision, u32)>,
+    ) -> Decision<RULES> {
+        let mut decision = Decision::verdict(moment, self.at, self.max_wait);
+        for (figures, hint) in rules {
+            decision.note_hint(hint);
+            decision.push(figures);
+        }
+        if !decision.allowed {
+            decision.rule = self.held_by.map_or(decision.rule, usize::from);
+            if decision.reason == Some(Reason::Limit) && closed_until > moment.time {
+                decision.reason = Some(Reason::Closed);
+            }
+        }
+        decision
+    }
 }
 
 #[inline]
@@ -177,7 +207,7 @@ impl Policy {
                 at = rule.earliest(state, at, rule.cost(amounts));
             }
         }
-        Fit { allowed: at <= latest_turn(time, max_wait), at, max_wait, held_by }
+        Fit::new(time, at, max_wait, held_by)
     }
 
     /// The decision on a call, from its fit and the state after it.
@@ -192,26 +222,25 @@ impl Policy {
 
     #[inline(always)]
     fn report_on<const RULES: usize>(&self, state: &[u64], moment: Moment, fit: Fit) -> Decision<RULES> {
-        let mut decision = Decision::verdict(moment, fit.at, fit.max_wait);
-        for rule in self.placed().take(RULES) {
-            let (figures, hint) = figures(rule, state, moment);
-            decision.note_hint(hint);
-            decision.push(figures);
-        }
-        if !decision.allowed {
-            decision.rule = fit.held_by.map_or(decision.rule, usize::from);
-            if decision.reason == Some(Reason::Limit) && closed_until(state) > moment.time {
-                decision.reason = Some(Reason::Closed);
-            }
-        }
-        decision
+        let rules = self.placed().take(RULES).map(
+            #[inline(always)]
+            |rule| figures(rule, state, moment),
+        );
+        fit.decision(moment, closed_until(state), rules)
     }
 }
 
 #[cfg_attr(not(target_os = "none"), inline(always))]
 fn figures(rule: Placed<'_>, state: &[u64], moment: Moment) -> (RuleDecision, u32) {
-    let (closed_until, ((remaining, hint), idle_at)) =
-        (closed_until(state), rule.figures(state, moment.time));
-    let (remaining, hint) = if closed_until > moment.time { (0, 0) } else { (remaining, hint) };
-    (RuleDecision { remaining, reset_after_ns: moment.wait_for(idle_at.max(closed_until)) }, hint)
+    let (closed_until, (left, idle_at)) = (closed_until(state), rule.figures(state, moment.time));
+    RuleDecision::of_key(moment, closed_until, left, idle_at)
+}
+
+impl RuleDecision {
+    /// A rule's figures and hint, from what its algorithm says and whether the key is closed.
+    #[inline(always)]
+    pub(crate) fn of_key(moment: Moment, closed_until: u64, left: (u64, u32), idle_at: u64) -> (Self, u32) {
+        let (remaining, hint) = if closed_until > moment.time { (0, 0) } else { left };
+        (Self { remaining, reset_after_ns: moment.wait_for(idle_at.max(closed_until)) }, hint)
+    }
 }

@@ -12,9 +12,13 @@ mod worth;
 
 pub use cost::Cost;
 pub(crate) use cost::Unnamed;
+#[cfg(feature = "alloc")]
+pub(crate) use decide::Fit;
 pub(crate) use decide::closed_until;
 pub use parse::ParseError;
 use slot::{Placed, Slot};
+#[cfg(feature = "alloc")]
+pub(crate) use worth::Worth;
 
 use crate::algorithm::{BUCKET_WORDS, FixedWindow, MAX_CAPS, Shape, SlidingCounter};
 use crate::bounds::MAX_RULES;

@@ -72,6 +72,12 @@ impl<'p> Placed<'p> {
         Rule { shape, unit: unit.copied().unwrap_or(Unit::REQUESTS) }
     }
 
+    /// Where the rule's words are in a key's state.
+    #[cfg(feature = "alloc")]
+    pub fn span(self) -> core::ops::Range<usize> {
+        self.slot.start as usize..self.slot.end as usize
+    }
+
     /// Whether the rule can deny later what it admits now.
     #[inline]
     pub fn has_cap_cycle(self) -> bool {

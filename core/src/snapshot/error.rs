@@ -15,7 +15,8 @@ pub enum SnapshotErrorKind {
     /// The snapshot has been altered.
     Damaged,
     /// The snapshot was made under another policy, which
-    /// [`Policy::from_snapshot`](crate::Policy::from_snapshot) reads.
+    /// [`Policy::from_snapshot`](crate::Policy::from_snapshot) reads. Or it has keys under several, and
+    /// the limiter has fixed storage. `restore_carrying` opens either.
     OtherPolicy,
     /// The limiter cannot hold all of it: too many keys or, for a gate, a block or a booking.
     NoRoom,
@@ -48,6 +49,17 @@ impl SnapshotError {
             #[cfg(feature = "alloc")]
             policies: None,
         }
+    }
+
+    /// The error for a snapshot of `keys`, unless the limiter holds them.
+    #[inline]
+    pub(super) const fn unless_held(keys: usize, is_held: bool) -> Result<(), Self> {
+        if is_held { Ok(()) } else { Err(Self::new(SnapshotErrorKind::NoRoom, keys as u64)) }
+    }
+
+    #[cfg(feature = "alloc")]
+    pub(crate) fn is_of_other_policy(&self) -> bool {
+        self.kind == SnapshotErrorKind::OtherPolicy
     }
 
     #[cfg(feature = "alloc")]

@@ -10,7 +10,7 @@
 //! key      = key:[u64; 2] closed_until:u64 {{until:u64 amount:u64} 0:u64}     one list a rule
 //! ```
 //!
-//! Version 2 is written only if version 1 cannot spell a rule. Its flags say which parts follow:
+//! Version 2 is written if version 1 cannot spell a rule. Its flags say which parts follow:
 //!
 //! ```text
 //! rule     = ... {unit:u8} [starts:u8 offset:i16] [lockout:u64]
@@ -20,18 +20,35 @@
 //! is locked out has a second mark in that rule's list. The top bit of its amount is set, and the rest is
 //! the time by which the lockout outlasts the window's own end.
 //!
+//! Version 2 is also written if a key is under another policy than the snapshot's, or remembers rules. The
+//! top bit of such a key's second word is set. Each rule that it remembers is spelt as a policy of one:
+//!
+//! ```text
+//! key      = key:[u64; 2] closed_until:u64 remembered:u32 part {part}
+//! part     = policy {{until:u64 amount:u64} 0:u64}
+//! ```
+//!
 //! Only what still counts at `time` is written, as marks and not as the words in memory, so those
 //! are free to change. Nothing is loaded until the whole snapshot has been checked.
 
+#[cfg(feature = "alloc")]
+mod accounts;
 mod error;
 mod limiters;
 mod read;
+mod stored;
 mod write;
 
+#[cfg(feature = "std")]
+pub(crate) use accounts::put_accounts;
 pub use error::{SnapshotError, SnapshotErrorKind};
 #[cfg(feature = "std")]
 pub(crate) use limiters::load_key;
 pub(crate) use read::{Opened, Timeline};
+#[cfg(feature = "std")]
+pub(crate) use stored::Stored;
+#[cfg(feature = "alloc")]
+pub(crate) use write::put_policy;
 #[cfg(feature = "std")]
 pub(crate) use write::{put_key, to_vec};
 
@@ -56,6 +73,12 @@ const CALENDAR: u8 = 4;
 
 /// The bit of a rule's flags for a lockout, from version 2. Stored snapshots fix its value.
 const LOCKOUT: u8 = 8;
+
+/// The bit of a key's second word that says that its policy follows, from version 2.
+const OWN_POLICY: u64 = 1 << 63;
+
+/// The error for one key that does not fit.
+const NO_ROOM: SnapshotError = SnapshotError::new(SnapshotErrorKind::NoRoom, 1);
 
 fn checksum(bytes: &[u8]) -> u32 {
     // The table is a kilobyte, which matters more than speed in firmware and in a download.

@@ -2,8 +2,10 @@
 
 use core::time::Duration;
 
-use super::SnapshotErrorKind::{Damaged, Newer, NoRoom, NotASnapshot, Truncated};
-use super::{ALIGNED, CALENDAR, LOCKOUT, MAGIC, Rules, STRICT, SnapshotError, VERSION, checksum, write};
+use super::SnapshotErrorKind::{Damaged, Newer, NotASnapshot, OtherPolicy, Truncated};
+use super::{
+    ALIGNED, CALENDAR, LOCKOUT, MAGIC, OWN_POLICY, Rules, STRICT, SnapshotError, VERSION, checksum, write,
+};
 use crate::algorithm::{MAX_CAPS, Mark};
 use crate::bounds::{MAX_COUNT, MAX_SPAN};
 use crate::key::Key;
@@ -14,19 +16,23 @@ use crate::time::{Timestamp, saturating_nanos};
 use crate::unit::Unit;
 
 /// Every malformed part gives this one error, since a caller can do nothing different about any.
-const DAMAGED: SnapshotError = SnapshotError::new(Damaged, 0);
+pub(super) const DAMAGED: SnapshotError = SnapshotError::new(Damaged, 0);
 
 #[derive(Clone, Copy)]
-struct Reader<'a>(&'a [u8]);
+pub(super) struct Reader<'a>(&'a [u8]);
 
 impl Reader<'_> {
-    fn array<const N: usize>(&mut self) -> Option<[u8; N]> {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn array<const N: usize>(&mut self) -> Option<[u8; N]> {
         let (first, rest) = self.0.split_first_chunk()?;
         self.0 = rest;
         Some(*first)
     }
 
-    fn word(&mut self) -> Option<u64> {
+    pub fn word(&mut self) -> Option<u64> {
         self.array().map(u64::from_le_bytes)
     }
 
@@ -45,7 +51,7 @@ impl Reader<'_> {
         Some(())
     }
 
-    fn policy(&mut self) -> Option<Policy> {
+    pub fn policy(&mut self) -> Option<Policy> {
         let mut left = self.count()?;
         let next = |policy: &mut Policy| {
             left = left.checked_sub(1).ok_or(())?;
@@ -82,7 +88,7 @@ impl Reader<'_> {
 }
 
 /// Checks the frame, and returns the snapshot's time and what follows it, less the checksum.
-fn unwrap_frame(bytes: &[u8]) -> Result<(u64, Reader<'_>), SnapshotError> {
+pub(super) fn unwrap_frame(bytes: &[u8]) -> Result<(u64, Reader<'_>), SnapshotError> {
     if !bytes.iter().zip(MAGIC).all(|(&byte, magic)| byte == magic) {
         return Err(SnapshotError::new(NotASnapshot, 0));
     }
@@ -121,7 +127,7 @@ fn other_policy(mut stored: Reader<'_>, rules: &dyn Rules) -> SnapshotError {
 
 #[cfg(not(feature = "alloc"))]
 fn other_policy(_: Reader<'_>, _: &dyn Rules) -> SnapshotError {
-    SnapshotError::new(super::SnapshotErrorKind::OtherPolicy, 0)
+    SnapshotError::new(OtherPolicy, 0)
 }
 
 /// Where a snapshot's times go.
@@ -131,6 +137,17 @@ pub(crate) enum Timeline {
     Same(u64),
     /// They move, so that `elapsed` after the snapshot is `now`.
     New { elapsed: Duration, now: Timestamp },
+}
+
+impl Timeline {
+    /// The limiter's time from here on, and the same moment on the timeline of a snapshot `taken_at`.
+    #[inline]
+    pub(super) fn times(self, taken_at: u64) -> (u64, u64) {
+        match self {
+            Self::Same(reached) => (reached.max(taken_at), reached.max(taken_at)),
+            Self::New { elapsed, now } => (now.0, taken_at.saturating_add(saturating_nanos(elapsed))),
+        }
+    }
 }
 
 /// A snapshot that has been checked from end to end.
@@ -162,27 +179,35 @@ impl<'a> Opened<'a> {
         let mut rest = Some(stored.0);
         write::put_policy(&mut |stated| rest = rest.and_then(|rest| rest.strip_prefix(stated)), rules);
         let keys = Reader(rest.ok_or_else(|| other_policy(stored, rules))?);
-        let (time, old_time) = match timeline {
-            Timeline::Same(reached) => (reached.max(taken_at), reached.max(taken_at)),
-            Timeline::New { elapsed, now } => (now.0, taken_at.saturating_add(saturating_nanos(elapsed))),
-        };
+        let (time, old_time) = timeline.times(taken_at);
         let opened = Self { rules, keys, time, old_time };
         let (mut unread, mut count) = (keys, 0);
         while !unread.0.is_empty() {
+            if unread.0.get(15).is_some_and(|&top| u64::from(top) << 56 & OWN_POLICY != 0) {
+                return Err(SnapshotError::new(OtherPolicy, 0));
+            }
             let record =
                 opened.record(&mut unread).filter(|record| record.closed_until <= taken_at + MAX_SPAN);
             count += usize::from(record.ok_or(DAMAGED)?.idle_at > old_time);
         }
-        if count > capacity {
-            return Err(SnapshotError::new(NoRoom, count as u64));
-        }
+        SnapshotError::unless_held(count, count <= capacity)?;
         Ok(opened)
+    }
+
+    /// For keys that the caller checks.
+    pub(super) fn with_times(rules: &'a dyn Rules, keys: Reader<'a>, time: u64, old_time: u64) -> Self {
+        Self { rules, keys, time, old_time }
     }
 
     /// The keys that are not idle.
     pub fn records(&self) -> impl Iterator<Item = Record<'a>> {
         let mut unread = self.keys;
-        core::iter::from_fn(move || self.record(&mut unread)).filter(|record| record.idle_at > self.old_time)
+        core::iter::from_fn(move || self.record(&mut unread)).filter(|record| self.is_live(record))
+    }
+
+    #[inline]
+    pub(super) fn is_live(&self, record: &Record<'_>) -> bool {
+        record.idle_at > self.old_time
     }
 
     pub fn is_closed(&self, record: &Record<'_>) -> bool {
@@ -195,13 +220,24 @@ impl<'a> Opened<'a> {
         let Some(record) = record else {
             return;
         };
-        let key_time = self.moved(record.closed_until).unwrap_or(self.time);
+        let key_time = self.key_time(record);
         self.rules.close(state, key_time);
+        self.marks(record, |index, mark| self.rules.import(index, state, key_time, mark));
+    }
+
+    #[inline]
+    pub(super) fn key_time(&self, record: &Record<'_>) -> u64 {
+        self.moved(record.closed_until).unwrap_or(self.time)
+    }
+
+    /// Passes the marks that are still to end, on the limiter's timeline, each with its rule's index.
+    #[inline]
+    pub(super) fn marks(&self, record: &Record<'_>, mut each: impl FnMut(usize, Mark)) {
         let mut marks = record.marks;
         for index in 0..self.rules.count() {
             marks.marks(&mut |mark| {
                 if let Some(until) = self.moved(mark.until) {
-                    self.rules.import(index, state, key_time, Mark { until, ..mark });
+                    each(index, Mark { until, ..mark });
                 }
             });
         }
@@ -213,8 +249,16 @@ impl<'a> Opened<'a> {
     }
 
     fn record(&self, reader: &mut Reader<'a>) -> Option<Record<'a>> {
-        let key = Key([reader.word()?, reader.word().filter(|high| high >> 63 == 0)?]);
-        let closed_until = reader.word()?;
+        self.record_after((Key([reader.word()?, reader.word()?]), reader.word()?), reader)
+    }
+
+    /// Reads the marks that follow a key and the time until which it is closed.
+    #[inline]
+    pub(super) fn record_after<'r>(
+        &self,
+        (key, closed_until): (Key, u64),
+        reader: &mut Reader<'r>,
+    ) -> Option<Record<'r>> {
         let (marks, mut idle_at) = (*reader, closed_until);
         for index in 0..self.rules.count() {
             let mut largest = 0;

@@ -8,16 +8,18 @@ use crate::key::Key;
 pub(crate) type Sink<'a> = &'a mut dyn FnMut(&[u8]);
 
 /// Writes the keys of a snapshot, with [`put_key`]. It runs once to measure, and once to write.
-pub(super) type Keys<'a> = &'a dyn Fn(Sink<'_>);
+///
+/// Returns whether any key has a policy of its own.
+pub(super) type Keys<'a> = &'a dyn Fn(Sink<'_>) -> bool;
 
 /// A snapshot ends with a CRC-32, which is four bytes.
 const CHECKSUM_LEN: usize = 4;
 
-fn put_words(sink: Sink<'_>, words: &[u64]) {
+pub(super) fn put_words(sink: Sink<'_>, words: &[u64]) {
     words.iter().for_each(|word| sink(&word.to_le_bytes()));
 }
 
-pub(super) fn put_policy(sink: Sink<'_>, rules: &dyn Rules) {
+pub(crate) fn put_policy(sink: Sink<'_>, rules: &dyn Rules) {
     sink(&[rules.count() as u8]);
     for rule in (0..rules.count()).filter_map(|index| rules.rule(index)) {
         let (rate, options, unit) = (rule.rate(), rule.options(), rule.unit.as_bytes());
@@ -57,6 +59,10 @@ pub(crate) fn put_key(sink: Sink<'_>, rules: &dyn Rules, time: u64, key: Key, st
     let closed_until = rules.closed_until(state);
     put_words(sink, &key.0);
     put_words(sink, &[if closed_until > time { closed_until } else { 0 }]);
+    put_marks(sink, rules, time, state);
+}
+
+pub(super) fn put_marks(sink: Sink<'_>, rules: &dyn Rules, time: u64, state: &[u64]) {
     for index in 0..rules.count() {
         rules.export(index, state, &mut |mark| {
             if mark.until > time {
@@ -67,12 +73,12 @@ pub(crate) fn put_key(sink: Sink<'_>, rules: &dyn Rules, time: u64, key: Key, st
     }
 }
 
-fn put_body(sink: Sink<'_>, rules: &dyn Rules, time: u64, keys: Keys<'_>, len: usize) {
+fn put_body(sink: Sink<'_>, rules: &dyn Rules, time: u64, keys: Keys<'_>, len: usize) -> bool {
     sink(&MAGIC);
     sink(&version_for(rules).to_le_bytes());
     put_words(sink, &[len as u64, time]);
     put_policy(sink, rules);
-    keys(sink);
+    keys(sink)
 }
 
 pub(super) fn len(rules: &dyn Rules, keys: Keys<'_>) -> usize {
@@ -102,12 +108,25 @@ pub(crate) fn to_vec(rules: &dyn Rules, time: u64, keys: Keys<'_>) -> alloc::vec
     bytes
 }
 
+#[cfg(feature = "bindings")]
+pub(super) fn try_to_vec(rules: &dyn Rules, time: u64, keys: Keys<'_>) -> Option<alloc::vec::Vec<u8>> {
+    let (len, mut bytes) = (len(rules, keys), alloc::vec::Vec::new());
+    bytes.try_reserve_exact(len).ok()?;
+    bytes.resize(len, 0);
+    fill(rules, time, keys, &mut bytes);
+    Some(bytes)
+}
+
 fn fill(rules: &dyn Rules, time: u64, keys: Keys<'_>, exact: &mut [u8]) {
     let len = exact.len();
     if let Some((body, sum)) = exact.split_last_chunk_mut::<CHECKSUM_LEN>() {
         let mut free = body.iter_mut();
         let sink = &mut |bytes: &[u8]| bytes.iter().zip(&mut free).for_each(|(from, to)| *to = *from);
-        put_body(sink, rules, time, keys, len);
+        if put_body(sink, rules, time, keys, len)
+            && let Some(version) = body.get_mut(MAGIC.len())
+        {
+            *version = 2;
+        }
         *sum = checksum(body).to_le_bytes();
     }
 }

@@ -1,5 +1,6 @@
 //! Where a thread-safe limiter gets its time.
 
+use alloc::sync::Arc;
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::Relaxed;
 use std::time::{Instant, SystemTime};
@@ -29,11 +30,17 @@ const WALL_CLOCK_INTERVAL: u64 = 10_000_000;
 /// Monotonic time, plus an offset that starts at Unix time and only rises.
 ///
 /// It never steps back, it catches up after a suspend, and aligned windows fall on UTC boundaries.
-#[derive(Debug)]
+/// A clone is the same clock.
+#[derive(Clone, Debug)]
 pub struct SystemClock {
     start: Instant,
+    wall: Arc<Wall>,
+}
+
+#[derive(Debug, Default)]
+struct Wall {
     offset: AtomicU64,
-    next_wall_reading: AtomicU64,
+    next_reading: AtomicU64,
 }
 
 impl Default for SystemClock {
@@ -45,8 +52,7 @@ impl Default for SystemClock {
 impl SystemClock {
     /// A clock at the present Unix time.
     pub fn new() -> Self {
-        let clock =
-            Self { start: Instant::now(), offset: AtomicU64::new(0), next_wall_reading: AtomicU64::new(0) };
+        let clock = Self { start: Instant::now(), wall: Arc::default() };
         clock.follow_wall_clock(0);
         clock
     }
@@ -60,7 +66,7 @@ impl SystemClock {
     fn follow_wall_clock(&self, elapsed: u64) {
         let unix = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
         self.catch_up(Timestamp::ZERO.saturating_add(unix));
-        self.next_wall_reading.store(elapsed.saturating_add(WALL_CLOCK_INTERVAL), Relaxed);
+        self.wall.next_reading.store(elapsed.saturating_add(WALL_CLOCK_INTERVAL), Relaxed);
     }
 }
 
@@ -68,14 +74,14 @@ impl Clock for SystemClock {
     #[inline]
     fn now(&self) -> Timestamp {
         let elapsed = self.elapsed();
-        if elapsed >= self.next_wall_reading.load(Relaxed) {
+        if elapsed >= self.wall.next_reading.load(Relaxed) {
             self.follow_wall_clock(elapsed);
         }
-        Timestamp::saturating(elapsed.saturating_add(self.offset.load(Relaxed)))
+        Timestamp::saturating(elapsed.saturating_add(self.wall.offset.load(Relaxed)))
     }
 
     fn catch_up(&self, to: Timestamp) {
         // `to` was read first, so a pause between the two readings cannot put the clock ahead.
-        self.offset.fetch_max(to.0.saturating_sub(self.elapsed()), Relaxed);
+        self.wall.offset.fetch_max(to.0.saturating_sub(self.elapsed()), Relaxed);
     }
 }

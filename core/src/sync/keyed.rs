@@ -1,19 +1,21 @@
 //! Many keys, shared between threads: one table for each shard, behind a lock of its own.
 
-use alloc::boxed::Box;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::time::Duration;
 use std::sync::{Mutex, MutexGuard};
 
 use super::{Clock, SystemClock, lock};
+use crate::carry::Plan;
 use crate::decision::Decision;
 use crate::error::Error;
 use crate::key::Key;
 use crate::policy::{Cost, Policy};
-use crate::snapshot::{self, Opened, SnapshotError, Timeline};
+use crate::snapshot::{self, Opened, SnapshotError, Stored, Timeline};
 use crate::status::Status;
-use crate::table::{Growing, Index, KeyedLimiter, Quota, Stats, Table, TableOptions};
+use crate::table::{
+    Bounds, Growing, Index, KeyedLimiter, Keys, MixedTable, Quota, Stats, Table, TableOptions,
+};
 use crate::time::Timestamp;
 
 /// With this many locks, threads on different keys rarely wait for each other. More would make an empty
@@ -24,11 +26,9 @@ const MAX_SHARDS: usize = 64;
 /// shard fills its own, so the table is full only at its capacity.
 const MIN_KEYS_PER_SHARD: usize = 256;
 
-type Part = KeyedLimiter<Growing, Arc<Policy>>;
-
 /// On cache lines of its own, so that threads on different shards never meet.
 #[repr(align(128))]
-struct Shard(Mutex<Part>);
+struct Shard(Mutex<Keys>);
 
 /// A [`KeyedLimiter`] that threads share through `&self`, and that reads its own clock.
 ///
@@ -46,10 +46,11 @@ struct Shard(Mutex<Part>);
 /// ```
 pub struct SyncKeyedLimiter<C = SystemClock> {
     /// A power of two of them.
-    shards: Box<[Shard]>,
+    shards: Arc<[Shard]>,
     index: Index,
+    bounds: Bounds,
     capacity: usize,
-    policy: Arc<Policy>,
+    plan: Plan,
     clock: C,
 }
 
@@ -72,26 +73,53 @@ impl SyncKeyedLimiter {
 impl<C: Clock> SyncKeyedLimiter<C> {
     /// A limiter on `clock`.
     pub fn with_clock(policy: Policy, options: TableOptions, clock: C) -> Result<Self, Error> {
-        let capacity = options.capacity(&policy)?;
+        let capacity = options.bounds.capacity(&policy)?;
         let count = 1 << (capacity / MIN_KEYS_PER_SHARD).clamp(1, MAX_SHARDS).ilog2();
-        let (policy, quota, seed) =
-            (Arc::new(policy), Quota::shared(capacity, count), options.seed_or_default());
+        let (plan, bounds) = (Plan::new(policy), options.bounds);
+        let (quota, seed) = (Quota::shared(capacity, count), options.seed_or_default());
         let shard = |_| {
-            let table = Table::new(Growing::new(&policy, quota.clone(), seed), options.on_full);
-            Shard(Mutex::new(KeyedLimiter { table, policy: Arc::clone(&policy) }))
+            let table =
+                Table::new(Growing::new(plan.state_words(), quota.clone(), bounds, seed), options.on_full);
+            Shard(Mutex::new(Keys(KeyedLimiter { table, policy: plan.clone() })))
         };
         Ok(Self {
             shards: (0..count).map(shard).collect(),
             index: Index::new(seed, capacity),
+            bounds,
             capacity,
-            policy,
+            plan,
             clock,
         })
     }
 
+    /// Another handle on the same keys, which decides by `policy`. What a key has used comes with it.
+    ///
+    /// Keep a handle for each plan or, to change the limit for all, use the new one in place of the old.
+    /// It fails if `max_bytes` does not hold one key of the policy.
+    ///
+    /// ```
+    /// use tickgate::{SyncKeyedLimiter, TableOptions};
+    ///
+    /// let free = SyncKeyedLimiter::new("100/month fixed_window".parse()?, TableOptions::new())?;
+    /// let pro = free.with_policy("10k/month fixed_window".parse()?)?;
+    /// assert!(free.allow("acme", 100)?);
+    /// assert_eq!(pro.check("acme", 1)?.remaining, 9_899);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn with_policy(&self, policy: Policy) -> Result<Self, Error>
+    where
+        C: Clone,
+    {
+        let (capacity, plan) = (self.bounds.capacity(&policy)?, Plan::new(policy));
+        if plan != self.plan {
+            self.mix();
+        }
+        Ok(Self { shards: Arc::clone(&self.shards), capacity, plan, clock: self.clock.clone(), ..*self })
+    }
+
     /// The policy.
     pub fn policy(&self) -> &Policy {
-        &self.policy
+        &self.plan
     }
 
     /// The most keys that it will hold.
@@ -101,7 +129,7 @@ impl<C: Clock> SyncKeyedLimiter<C> {
 
     /// Counts of keys and calls, summed over the shards one at a time.
     pub fn stats(&self) -> Stats {
-        self.shards.iter().map(|shard| lock(&shard.0).stats()).fold(Stats::default(), |sum, shard| Stats {
+        self.shards.iter().map(|shard| lock(&shard.0).0.stats()).fold(Stats::default(), |sum, shard| Stats {
             keys: sum.keys + shard.keys,
             admissions: sum.admissions + shard.admissions,
             denials: sum.denials + shard.denials,
@@ -114,7 +142,7 @@ impl<C: Clock> SyncKeyedLimiter<C> {
     #[inline(always)]
     pub fn allow<'c>(&self, key: impl Into<Key>, cost: impl Into<Cost<'c>>) -> Result<bool, Error> {
         let (key, cost, now) = (key.into(), cost.into(), self.clock.now());
-        self.shard(key).allow(key, cost, now)
+        self.shard(key).allow(&self.plan, key, cost, now)
     }
 
     /// See [`KeyedLimiter::check`].
@@ -126,7 +154,7 @@ impl<C: Clock> SyncKeyedLimiter<C> {
     /// See [`KeyedLimiter::peek`].
     pub fn peek<'c>(&self, key: impl Into<Key>, cost: impl Into<Cost<'c>>) -> Result<Decision, Error> {
         let (key, cost, now) = (key.into(), cost.into(), self.clock.now());
-        self.shard(key).peek(key, cost, now)
+        self.shard(key).peek(&self.plan, key, cost, now)
     }
 
     /// See [`KeyedLimiter::reserve`].
@@ -138,13 +166,13 @@ impl<C: Clock> SyncKeyedLimiter<C> {
         max_wait: Duration,
     ) -> Result<Decision, Error> {
         let (key, cost, now) = (key.into(), cost.into(), self.clock.now());
-        self.shard(key).reserve(key, cost, max_wait, now)
+        self.shard(key).reserve(&self.plan, key, cost, max_wait, now)
     }
 
     /// See [`KeyedLimiter::charge`].
     pub fn charge<'c>(&self, key: impl Into<Key>, cost: impl Into<Cost<'c>>) -> Result<(), Error> {
         let (key, cost, now) = (key.into(), cost.into(), self.clock.now());
-        self.shard(key).charge(key, cost, now)
+        self.shard(key).charge(&self.plan, key, cost, now)
     }
 
     /// See [`KeyedLimiter::refund`].
@@ -155,54 +183,58 @@ impl<C: Clock> SyncKeyedLimiter<C> {
         charged_at: Timestamp,
     ) -> Result<(), Error> {
         let (key, cost, now) = (key.into(), cost.into(), self.clock.now());
-        self.shard(key).refund(key, cost, charged_at, now)
+        self.shard(key).refund(&self.plan, key, cost, charged_at, now)
     }
 
     /// See [`KeyedLimiter::block`].
     pub fn block(&self, key: impl Into<Key>, duration: Duration) -> Result<(), Error> {
         let (key, now) = (key.into(), self.clock.now());
-        self.shard(key).block(key, duration, now)
+        self.shard(key).block(&self.plan, key, duration, now)
     }
 
     /// See [`KeyedLimiter::reset`].
     pub fn reset(&self, key: impl Into<Key>) {
         let (key, now) = (key.into(), self.clock.now());
-        self.shard(key).reset(key, now);
+        self.shard(key).reset(&self.plan, key, now);
     }
 
     /// See [`KeyedLimiter::status`].
     pub fn status(&self, key: impl Into<Key>) -> Status {
         let (key, now) = (key.into(), self.clock.now());
-        self.shard(key).status(key, now)
+        self.shard(key).status(&self.plan, key, now)
     }
 
     /// See [`KeyedLimiter::slice_counts`].
     pub fn slice_counts(&self, key: impl Into<Key>, rule: usize, out: &mut [u64]) -> Result<usize, Error> {
         let (key, now) = (key.into(), self.clock.now());
-        self.shard(key).slice_counts(key, rule, now, out)
+        self.shard(key).slice_counts(&self.plan, key, rule, now, out)
     }
 
     /// See [`KeyedLimiter::snapshot`]. Every call waits while it is taken.
     pub fn snapshot(&self) -> Vec<u8> {
         let shards = self.lock_all();
         let time = latest(&shards);
-        // Which shard holds a key depends on the seed, and the bytes should not.
-        let mut entries: Vec<_> = shards.iter().flat_map(|shard| shard.table.entries()).collect();
+        // Which shard holds a key depends on the seed, and the bytes should not. One list is empty.
+        let mut entries: Vec<_> = shards.iter().flat_map(|shard| shard.0.table.entries()).collect();
         entries.sort_unstable_by_key(|&(key, _)| key);
+        let mixed = shards.iter().filter_map(|shard| shard.0.table.memory.changed.as_ref());
+        let mut accounts: Vec<_> = mixed.flat_map(|changed| changed.table.accounts()).collect();
+        accounts.sort_unstable_by_key(|&(key, _)| key);
         snapshot::to_vec(self.policy(), time, &|sink| {
             entries.iter().for_each(|&(key, state)| snapshot::put_key(sink, self.policy(), time, key, state));
+            snapshot::put_accounts(sink, &self.plan, time, &mut accounts.iter().cloned())
         })
     }
 
     /// See [`KeyedLimiter::snapshot_key`].
     pub fn snapshot_key(&self, key: impl Into<Key>) -> Vec<u8> {
         let key = key.into();
-        self.shard(key).snapshot_key(key)
+        self.shard(key).snapshot_key(&self.plan, key)
     }
 
     /// See [`KeyedLimiter::restore`]. A clock that is behind the snapshot catches up.
     pub fn restore(&self, snapshot: &[u8]) -> Result<(), SnapshotError> {
-        let time = self.load(snapshot, Timeline::Same)?;
+        let time = self.load(snapshot, &Timeline::Same, false)?;
         self.clock.catch_up(time);
         Ok(())
     }
@@ -210,10 +242,18 @@ impl<C: Clock> SyncKeyedLimiter<C> {
     /// See [`KeyedLimiter::restore_key`]. A clock that is behind the snapshot catches up.
     pub fn restore_key(&self, key: impl Into<Key>, snapshot: &[u8]) -> Result<(), SnapshotError> {
         let key = key.into();
+        let opened = Opened::new(snapshot, self.policy(), Timeline::Same(0), usize::MAX);
+        if opened.is_err_and(|error| error.is_of_other_policy()) {
+            Stored::of(snapshot, self.policy(), Timeline::Same(0), false)?;
+            self.mix();
+        }
         let time = {
             let mut shard = self.shard(key);
-            shard.restore_key(key, snapshot)?;
-            shard.time()
+            match mixed(&mut shard) {
+                Some(table) => table.restore_key(&self.plan, key, snapshot),
+                None => shard.0.restore_key(key, snapshot),
+            }?;
+            shard.0.time()
         };
         self.clock.catch_up(time);
         Ok(())
@@ -222,7 +262,20 @@ impl<C: Clock> SyncKeyedLimiter<C> {
     /// See [`KeyedLimiter::resume`].
     pub fn resume(&self, snapshot: &[u8], elapsed: Duration) -> Result<(), SnapshotError> {
         let now = self.clock.now();
-        self.load(snapshot, |_| Timeline::New { elapsed, now }).map(drop)
+        self.load(snapshot, &|_| Timeline::New { elapsed, now }, false).map(drop)
+    }
+
+    /// See [`KeyedLimiter::restore_carrying`]. A clock that is behind the snapshot catches up.
+    pub fn restore_carrying(&self, snapshot: &[u8]) -> Result<(), SnapshotError> {
+        let time = self.load(snapshot, &Timeline::Same, true)?;
+        self.clock.catch_up(time);
+        Ok(())
+    }
+
+    /// See [`KeyedLimiter::resume_carrying`].
+    pub fn resume_carrying(&self, snapshot: &[u8], elapsed: Duration) -> Result<(), SnapshotError> {
+        let now = self.clock.now();
+        self.load(snapshot, &|_| Timeline::New { elapsed, now }, true).map(drop)
     }
 
     /// A table places keys by the hash's high half and tags them by the top of the low half, so
@@ -234,34 +287,73 @@ impl<C: Clock> SyncKeyedLimiter<C> {
 
     #[inline(always)]
     #[expect(clippy::indexing_slicing, reason = "the number is masked to the length")]
-    fn shard(&self, key: Key) -> MutexGuard<'_, Part> {
+    fn shard(&self, key: Key) -> MutexGuard<'_, Keys> {
         lock(&self.shards[self.shard_number(key)].0)
     }
 
     /// Always in the same order, so that two callers cannot deadlock.
-    fn lock_all(&self) -> Vec<MutexGuard<'_, Part>> {
+    fn lock_all(&self) -> Vec<MutexGuard<'_, Keys>> {
         self.shards.iter().map(|shard| lock(&shard.0)).collect()
+    }
+
+    /// Makes every shard ready for several policies. They change together, so the first speaks for all.
+    fn mix(&self) {
+        if self.shards.first().is_some_and(|first| mixed(&mut lock(&first.0)).is_none()) {
+            self.mix_all(&mut self.lock_all());
+        }
+    }
+
+    fn mix_all(&self, shards: &mut [MutexGuard<'_, Keys>]) {
+        let quota = Quota::shared(self.bounds.keys(), shards.len());
+        for KeyedLimiter { table, policy } in shards.iter_mut().map(|shard| &mut shard.0) {
+            table.mix_shard(policy, quota.clone(), self.shards.len());
+        }
     }
 
     fn load(
         &self,
         snapshot: &[u8],
-        timeline: impl FnOnce(u64) -> Timeline,
+        timeline: &dyn Fn(u64) -> Timeline,
+        carry: bool,
     ) -> Result<Timestamp, SnapshotError> {
         let mut shards = self.lock_all();
-        let opened = Opened::new(snapshot, self.policy(), timeline(latest(&shards)), self.capacity)?;
-        for shard in &mut shards {
-            shard.table.restart(opened.time);
+        let timeline = timeline(latest(&shards));
+        if shards.iter_mut().all(|shard| mixed(shard).is_none()) {
+            match Opened::new(snapshot, self.policy(), timeline, self.capacity) {
+                Err(error) if error.is_of_other_policy() => {}
+                opened => return self.load_plain(&mut shards, &opened?),
+            }
         }
+        let stored = Stored::of(snapshot, self.policy(), timeline, carry)?;
+        self.mix_all(&mut shards);
+        let mut tables: Vec<_> = shards.iter_mut().filter_map(|shard| mixed(shard)).collect();
+        tables.first().map_or(Ok(()), |first| stored.check_accounts(first))?;
+        tables.iter_mut().for_each(|table| table.restart(stored.time));
+        stored.accounts(&mut |key, account| {
+            tables.get_mut(self.shard_number(key)).is_some_and(|table| table.load(key, &account))
+        })?;
+        Ok(Timestamp(stored.time))
+    }
+
+    fn load_plain(
+        &self,
+        shards: &mut [MutexGuard<'_, Keys>],
+        opened: &Opened<'_>,
+    ) -> Result<Timestamp, SnapshotError> {
+        shards.iter_mut().for_each(|shard| shard.0.table.restart(opened.time));
         for record in opened.records() {
             if let Some(shard) = shards.get_mut(self.shard_number(record.key)) {
-                snapshot::load_key(&mut shard.table, &opened, &record)?;
+                snapshot::load_key(&mut shard.0.table, opened, &record)?;
             }
         }
         Ok(Timestamp(opened.time))
     }
 }
 
-fn latest(shards: &[MutexGuard<'_, Part>]) -> u64 {
-    shards.iter().map(|shard| shard.table.time).fold(0, u64::max)
+fn mixed(shard: &mut Keys) -> Option<&mut MixedTable> {
+    shard.0.table.memory.changed.as_mut().map(|changed| &mut changed.table)
+}
+
+fn latest(shards: &[MutexGuard<'_, Keys>]) -> u64 {
+    shards.iter().map(|shard| shard.0.time().0).fold(0, u64::max)
 }

@@ -2,6 +2,7 @@
 
 mod clock;
 mod keyed;
+mod lone;
 mod single;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

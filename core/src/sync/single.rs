@@ -1,19 +1,23 @@
 //! One key, shared between threads.
 
+use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::Relaxed;
 use core::time::Duration;
-use std::sync::{Mutex, MutexGuard};
+use std::sync::Mutex;
 
+use super::lone::LoneKey;
 use super::{Clock, SystemClock, lock};
+use crate::carry::Plan;
 use crate::decision::Decision;
 use crate::error::Error;
+#[cfg(doc)]
 use crate::limiter::Limiter;
 use crate::policy::{Cost, Policy};
-use crate::snapshot::SnapshotError;
+use crate::snapshot::{SnapshotError, Timeline};
 use crate::status::Status;
-use crate::time::{NEVER, Timestamp};
+use crate::time::Timestamp;
 
 /// A [`Limiter`] that threads share through `&self`, and that reads its own clock.
 ///
@@ -31,12 +35,11 @@ use crate::time::{NEVER, Timestamp};
 /// ```
 #[derive(Debug)]
 pub struct SyncLimiter<C = SystemClock> {
-    limiter: Mutex<Limiter<Vec<u64>>>,
+    key: Arc<Mutex<LoneKey>>,
     /// A cost of 1 is denied before this time, so a flood of such calls need not queue for the
     /// lock. Written only under the lock.
-    spent_until: AtomicU64,
-    /// A copy that is read without the lock.
-    policy: Policy,
+    spent_until: Arc<AtomicU64>,
+    plan: Plan,
     clock: C,
 }
 
@@ -50,13 +53,25 @@ impl SyncLimiter {
 impl<C: Clock> SyncLimiter<C> {
     /// A limiter on `clock`.
     pub fn with_clock(policy: Policy, clock: C) -> Self {
-        let limiter = Mutex::new(Limiter::new(policy.clone()));
-        Self { limiter, spent_until: AtomicU64::new(0), policy, clock }
+        let plan = Plan::new(policy);
+        Self { key: Mutex::new(LoneKey::new(plan.clone())).into(), spent_until: Arc::default(), plan, clock }
+    }
+
+    /// Another handle on the same state, which decides by `policy`. What has been used comes with it.
+    ///
+    /// To change the limit, use the new handle in place of the old. Calls on both make no quota.
+    #[must_use]
+    pub fn with_policy(&self, policy: Policy) -> Self
+    where
+        C: Clone,
+    {
+        let (key, clock) = (Arc::clone(&self.key), self.clock.clone());
+        Self { key, spent_until: Arc::default(), plan: Plan::new(policy), clock }
     }
 
     /// The policy.
     pub fn policy(&self) -> &Policy {
-        &self.policy
+        &self.plan
     }
 
     /// See [`Limiter::allow`].
@@ -67,10 +82,10 @@ impl<C: Clock> SyncLimiter<C> {
         if is_one && now.0 < self.spent_until.load(Relaxed) {
             return Ok(false);
         }
-        let mut limiter = lock(&self.limiter);
-        let allowed = limiter.allow(cost, now)?;
+        let mut key = lock(&self.key);
+        let allowed = key.allow(&self.plan, cost, now)?;
         if is_one && !allowed {
-            self.note_spent(&limiter, now);
+            key.note_spent(&self.plan, &self.spent_until, now);
         }
         Ok(allowed)
     }
@@ -84,85 +99,84 @@ impl<C: Clock> SyncLimiter<C> {
     /// See [`Limiter::peek`].
     pub fn peek<'c>(&self, cost: impl Into<Cost<'c>>) -> Result<Decision, Error> {
         let (cost, now) = (cost.into(), self.clock.now());
-        lock(&self.limiter).peek(cost, now)
+        lock(&self.key).peek(&self.plan, cost, now)
     }
 
     /// See [`Limiter::reserve`].
     #[inline]
     pub fn reserve<'c>(&self, cost: impl Into<Cost<'c>>, max_wait: Duration) -> Result<Decision, Error> {
         let (cost, now) = (cost.into(), self.clock.now());
-        lock(&self.limiter).reserve(cost, max_wait, now)
+        lock(&self.key).reserve(&self.plan, cost, max_wait, now)
     }
 
     /// See [`Limiter::charge`].
     pub fn charge<'c>(&self, cost: impl Into<Cost<'c>>) -> Result<(), Error> {
         let (cost, now) = (cost.into(), self.clock.now());
-        lock(&self.limiter).charge(cost, now)
+        lock(&self.key).charge(&self.plan, cost, now)
     }
 
     /// See [`Limiter::refund`].
     pub fn refund<'c>(&self, cost: impl Into<Cost<'c>>, charged_at: Timestamp) -> Result<(), Error> {
         let (cost, now) = (cost.into(), self.clock.now());
-        self.lock_to_free().refund(cost, charged_at, now)
+        lock(&self.key).refund(&self.plan, cost, charged_at, now)
     }
 
     /// See [`Limiter::block`].
     pub fn block(&self, duration: Duration) -> Result<(), Error> {
         let now = self.clock.now();
-        lock(&self.limiter).block(duration, now)
+        lock(&self.key).block(&self.plan, duration, now)
     }
 
     /// See [`Limiter::reset`].
     pub fn reset(&self) {
         let now = self.clock.now();
-        self.lock_to_free().reset(now);
+        lock(&self.key).reset(now);
     }
 
     /// See [`Limiter::status`].
     pub fn status(&self) -> Status {
         let now = self.clock.now();
-        lock(&self.limiter).status(now)
+        lock(&self.key).status(&self.plan, now)
     }
 
     /// See [`Limiter::slice_counts`].
     pub fn slice_counts(&self, rule: usize, out: &mut [u64]) -> Result<usize, Error> {
         let now = self.clock.now();
-        lock(&self.limiter).slice_counts(rule, now, out)
+        lock(&self.key).slice_counts(&self.plan, rule, now, out)
     }
 
     /// See [`Limiter::snapshot`].
     pub fn snapshot(&self) -> Vec<u8> {
-        lock(&self.limiter).snapshot()
+        lock(&self.key).snapshot(&self.plan)
     }
 
     /// See [`Limiter::restore`]. A clock that is behind the snapshot catches up.
     pub fn restore(&self, snapshot: &[u8]) -> Result<(), SnapshotError> {
-        let time = {
-            let mut limiter = self.lock_to_free();
-            limiter.restore(snapshot)?;
-            limiter.time
-        };
-        self.clock.catch_up(Timestamp(time));
-        Ok(())
+        self.load(snapshot, None, false)
     }
 
     /// See [`Limiter::resume`].
     pub fn resume(&self, snapshot: &[u8], elapsed: Duration) -> Result<(), SnapshotError> {
-        let now = self.clock.now();
-        self.lock_to_free().resume(snapshot, elapsed, now)
+        self.load(snapshot, Some(elapsed), false)
     }
 
-    #[cold]
-    fn note_spent(&self, limiter: &Limiter<Vec<u64>>, now: Timestamp) {
-        if let Ok(decision) = limiter.peek(1, now) {
-            self.spent_until.store(decision.retry_after_ns.map_or(NEVER, |wait| now.0 + wait), Relaxed);
+    /// See [`Limiter::restore_carrying`]. A clock that is behind the snapshot catches up.
+    pub fn restore_carrying(&self, snapshot: &[u8]) -> Result<(), SnapshotError> {
+        self.load(snapshot, None, true)
+    }
+
+    /// See [`Limiter::resume_carrying`].
+    pub fn resume_carrying(&self, snapshot: &[u8], elapsed: Duration) -> Result<(), SnapshotError> {
+        self.load(snapshot, Some(elapsed), true)
+    }
+
+    /// With `elapsed`, on a new timeline.
+    fn load(&self, snapshot: &[u8], elapsed: Option<Duration>, carry: bool) -> Result<(), SnapshotError> {
+        let new = elapsed.map(|elapsed| Timeline::New { elapsed, now: self.clock.now() });
+        let time = lock(&self.key).load(&self.plan, snapshot, new, carry)?;
+        if new.is_none() {
+            self.clock.catch_up(time);
         }
-    }
-
-    /// The lock, for a call that may give quota back.
-    fn lock_to_free(&self) -> MutexGuard<'_, Limiter<Vec<u64>>> {
-        let limiter = lock(&self.limiter);
-        self.spent_until.store(0, Relaxed);
-        limiter
+        Ok(())
     }
 }

@@ -4,12 +4,17 @@ use core::borrow::Borrow;
 use core::ops::Range;
 
 use super::index::Index;
-use super::{Entries, KEY_WORDS, KeyedLimiter, MAX_KEYS, OnFull, Table, key_of};
+use super::{
+    Cursors, Entries, KEY_WORDS, KeyedLimiter, MAX_KEYS, OnFull, Table, key_of, state_of, state_of_mut,
+};
+use crate::carry::{carry_in_place, list};
 use crate::error::{Error, const_try};
 use crate::gate::check_storage;
 use crate::invariant::in_bounds;
 use crate::policy::Policy;
+use crate::time::{Moment, Timestamp};
 use crate::wide::div;
+use crate::words::copy_within;
 
 /// The memory of a [`KeyedLimiter`] that never allocates: an array, or storage that you lend.
 #[derive(Clone, Debug)]
@@ -55,6 +60,54 @@ impl<S: AsRef<[u64]> + AsMut<[u64]>, P: Borrow<Policy>> KeyedLimiter<Fixed<S>, P
         let mut memory = Fixed::new(policy.borrow(), storage, words, seed);
         memory.clear();
         Ok(Self { table: Table::new(memory, on_full), policy })
+    }
+
+    /// Decides by `policy` from now on, and carries every key to it at once.
+    ///
+    /// It fails, and changes nothing, if the storage does not hold the keys that are not idle. As with
+    /// [`Limiter::set_policy`](crate::Limiter::set_policy), debts are cut and old rules are forgotten.
+    pub fn set_policy(&mut self, policy: P, now: Timestamp) -> Result<(), Error> {
+        let (old, new, table) = (self.policy.borrow(), policy.borrow(), &mut self.table);
+        let time = Moment::glance(table.time, now).time;
+        let is_live = |state: &[u64]| old.idle_at(state) > time;
+        let live = table.entries().filter(|(_, state)| is_live(state)).count();
+        check_storage(table.memory.storage.as_ref().len(), new.table_words(live.max(1)))?;
+        if old != new {
+            table.memory.carry(old, new, time, &is_live);
+            table.cursors = Cursors::START;
+        }
+        (table.time, self.policy) = (time, policy);
+        Ok(())
+    }
+}
+
+impl<S: AsRef<[u64]> + AsMut<[u64]>> Fixed<S> {
+    /// Lays the keys that are live out again under `new`. The storage holds them all.
+    fn carry(&mut self, old: &Policy, new: &Policy, time: u64, is_live: &dyn Fn(&[u64]) -> bool) {
+        let words = self.storage.as_mut();
+        let Fixed { index, stride, capacity, .. } = Fixed::new(new, (), words.len(), self.index.seed);
+        // The entries first go to the very front, as the index before them changes its size.
+        let mut len = 0;
+        for start in (0..self.len).map(|number| self.capacity + number * self.stride) {
+            if is_live(state_of(in_bounds(words.get(start..start + self.stride)))) {
+                copy_within(words, start, len * self.stride, self.stride);
+                len += 1;
+            }
+        }
+        let (old, new) = (list(old.rules()), list(new.rules()));
+        for nth in 0..len {
+            // Each is carried in the larger of its two places, in the order that overwrites no other.
+            let number = if stride > self.stride { len - 1 - nth } else { nth };
+            let larger = span(number, stride.max(self.stride));
+            copy_within(words, number * self.stride, larger.start, self.stride);
+            carry_in_place(&old, &new, state_of_mut(in_bounds(words.get_mut(larger.clone()))), time);
+            copy_within(words, larger.start, number * stride, stride);
+        }
+        copy_within(words, 0, capacity, len * stride);
+        (self.index, self.stride, self.capacity) = (index, stride, capacity);
+        self.clear();
+        self.len = len;
+        (0..len).for_each(|number| self.link(number));
     }
 }
 

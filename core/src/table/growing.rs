@@ -3,12 +3,15 @@
 //! Entries live in small chunks, so none ever moves. A larger index is built a little at each
 //! arrival, beside the one in use, and takes over when it is whole.
 
+use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::borrow::Borrow;
 
 use super::chunks::Chunks;
 use super::index::Index;
-use super::{Entries, KEY_WORDS, KeyedLimiter, Quota, Table, TableOptions};
+use super::options::Bounds;
+use super::{Changed, Entries, KEY_WORDS, KeyedLimiter, Quota, Table, TableOptions};
+use crate::carry::Plan;
 use crate::error::Error;
 use crate::policy::Policy;
 
@@ -25,9 +28,33 @@ const LINK_STEP: usize = 48;
 impl<P: Borrow<Policy>> KeyedLimiter<Growing, P> {
     /// A limiter that allocates as keys arrive, within the bounds of `options`.
     pub fn new(policy: P, options: TableOptions) -> Result<Self, Error> {
-        let capacity = options.capacity(policy.borrow())?;
-        let memory = Growing::new(policy.borrow(), Quota::own(capacity), options.seed_or_default());
+        let quota = Quota::own(options.bounds.capacity(policy.borrow())?);
+        let words = policy.borrow().state_words();
+        let memory = Growing::new(words, quota, options.bounds, options.seed_or_default());
         Ok(Self { table: Table::new(memory, options.on_full), policy })
+    }
+
+    /// Decides by `policy` from now on. What a key has used comes with it, at its next call.
+    ///
+    /// It takes the same short time for any number of keys. It fails, and changes nothing, if `max_bytes`
+    /// does not hold one key of the policy.
+    ///
+    /// ```
+    /// use tickgate::{KeyedLimiter, Policy, TableOptions, Timestamp};
+    ///
+    /// let mut limiter = KeyedLimiter::new("20/day".parse::<Policy>()?, TableOptions::new())?;
+    /// assert!(limiter.allow("acme", 20, Timestamp::ZERO)?);
+    /// limiter.set_policy("50/day".parse()?)?;
+    /// assert_eq!(limiter.peek("acme", 1, Timestamp::ZERO)?.remaining, 30);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn set_policy(&mut self, policy: P) -> Result<(), Error> {
+        self.table.memory.bounds.capacity(policy.borrow())?;
+        if policy.borrow() != self.policy() {
+            self.table.mix(self.policy.borrow()).plan = Plan::new(policy.borrow().clone());
+        }
+        self.policy = policy;
+        Ok(())
     }
 }
 
@@ -38,7 +65,9 @@ pub struct Growing {
     index: Index,
     slots: Vec<u32>,
     next: Option<NextIndex>,
-    quota: Quota,
+    pub(crate) quota: Quota,
+    pub(crate) bounds: Bounds,
+    pub(crate) changed: Option<Box<Changed>>,
 }
 
 #[derive(Clone, Debug)]
@@ -50,9 +79,10 @@ struct NextIndex {
 }
 
 impl Growing {
-    pub(crate) fn new(policy: &Policy, quota: Quota, seed: u64) -> Self {
-        let chunks = Chunks::new(KEY_WORDS + policy.state_words());
-        Self { chunks, index: Index::new(seed, quota.capacity), slots: Vec::new(), next: None, quota }
+    /// Each entry has a key and then `words`.
+    pub(crate) fn new(words: usize, quota: Quota, bounds: Bounds, seed: u64) -> Self {
+        let (chunks, index) = (Chunks::new(KEY_WORDS + words), Index::new(seed, quota.capacity));
+        Self { chunks, index, slots: Vec::new(), next: None, quota, bounds, changed: None }
     }
 
     /// Changes the seed, which means indexing every key again.
@@ -61,6 +91,7 @@ impl Growing {
         self.index = Index::new(seed, self.quota.capacity);
         self.next = None;
         self.slots.fill(0);
+        self.changed.iter_mut().for_each(|changed| changed.table.reseed(seed));
         (0..self.len()).for_each(|number| self.link(number));
     }
 
@@ -115,7 +146,6 @@ impl Entries for Growing {
         self.quota.allows(self.len())
     }
 
-    #[cfg(feature = "std")]
     fn shares_scarce_room(&self) -> bool {
         self.quota.is_scarce(self.len())
     }
@@ -177,5 +207,19 @@ impl Entries for Growing {
         (0..self.len()).for_each(|len| self.quota.give_back(len));
         self.chunks.clear();
         (self.slots, self.next) = (Vec::new(), None);
+    }
+
+    #[inline]
+    fn changed(&self) -> Option<&Changed> {
+        self.changed.as_deref()
+    }
+
+    #[inline]
+    fn changed_mut(&mut self) -> Option<&mut Changed> {
+        self.changed.as_deref_mut()
+    }
+
+    fn growing(table: &mut Table<Self>) -> Option<&mut Table<Self>> {
+        Some(table)
     }
 }

@@ -27,7 +27,7 @@ use crate::wide::join;
 /// How keys map to slots. The slots themselves are lent to each call.
 #[derive(Clone, Copy)]
 pub(crate) struct Index {
-    seed: u64,
+    pub seed: u64,
     /// The bits of a slot that hold its number.
     number_mask: u32,
 }

@@ -50,6 +50,17 @@ impl From<NoRoom> for Error {
     }
 }
 
+/// Returns what the mixed table makes of a call, if it has the keys.
+macro_rules! if_changed {
+    ($changed:expr, |$table:ident, $plan:pat_param| $call:expr) => {
+        #[cfg(feature = "alloc")]
+        if let Some(crate::table::Changed { table: $table, plan: $plan }) = $changed {
+            return $call;
+        }
+    };
+}
+pub(crate) use if_changed;
+
 impl<M: Memory, P: Borrow<Policy>> KeyedLimiter<M, P> {
     /// The policy.
     #[inline]
@@ -59,16 +70,19 @@ impl<M: Memory, P: Borrow<Policy>> KeyedLimiter<M, P> {
 
     /// The most keys that it will hold.
     pub fn capacity(&self) -> usize {
+        if_changed!(self.table.memory.changed(), |table, plan| table.capacity(plan));
         self.table.memory.capacity()
     }
 
     /// The latest timestamp that it has been given, by a call that can change it or by a snapshot.
     pub fn time(&self) -> Timestamp {
+        if_changed!(self.table.memory.changed(), |table, _| Timestamp(table.time));
         Timestamp(self.table.time)
     }
 
     /// Counts of keys and calls.
     pub fn stats(&self) -> Stats {
+        if_changed!(self.table.memory.changed(), |table, _| table.stats());
         self.table.stats()
     }
 
@@ -80,7 +94,9 @@ impl<M: Memory, P: Borrow<Policy>> KeyedLimiter<M, P> {
         cost: impl Into<Cost<'c>>,
         now: Timestamp,
     ) -> Result<bool, Error> {
-        let (key, cost, policy) = (key.into(), cost.into(), self.policy.borrow());
+        let (key, cost) = (key.into(), cost.into());
+        if_changed!(self.table.memory.changed_mut(), |table, plan| table.allow_apart(plan, key, cost, now));
+        let policy = self.policy.borrow();
         if let Some(amount) = policy.lone_amount(cost)
             && let Some(number) = self.table.find_inline(key)
         {
@@ -112,6 +128,12 @@ impl<M: Memory, P: Borrow<Policy>> KeyedLimiter<M, P> {
         cost: impl Into<Cost<'c>>,
         now: Timestamp,
     ) -> Result<Decision, Error> {
+        if_changed!(self.table.memory.changed(), |table, plan| table.peek(
+            plan,
+            key.into(),
+            cost.into(),
+            now
+        ));
         let policy = self.policy();
         let amounts = policy.amounts(cost.into(), Unnamed::OneRequest)?;
         let moment = Moment::glance(self.table.time, now);
@@ -139,6 +161,9 @@ impl<M: Memory, P: Borrow<Policy>> KeyedLimiter<M, P> {
         now: Timestamp,
     ) -> Result<Decision, Error> {
         let cost = cost.into();
+        if_changed!(self.table.memory.changed_mut(), |table, plan| {
+            table.reserve(plan, key.into(), cost, max_wait, now)
+        });
         let amounts: &[u64] = match self.policy().lone_amount(cost) {
             Some(amount) => &[amount],
             None => &self.policy().amounts(cost, Unnamed::OneRequest)?,
@@ -165,6 +190,12 @@ impl<M: Memory, P: Borrow<Policy>> KeyedLimiter<M, P> {
         cost: impl Into<Cost<'c>>,
         now: Timestamp,
     ) -> Result<(), Error> {
+        if_changed!(self.table.memory.changed_mut(), |table, plan| table.charge(
+            plan,
+            key.into(),
+            cost.into(),
+            now
+        ));
         let policy = self.policy.borrow();
         let amounts = policy.amounts(cost.into(), Unnamed::FREE)?;
         let time = Moment::advance(&mut self.table.time, now).time;
@@ -182,6 +213,9 @@ impl<M: Memory, P: Borrow<Policy>> KeyedLimiter<M, P> {
         charged_at: Timestamp,
         now: Timestamp,
     ) -> Result<(), Error> {
+        if_changed!(self.table.memory.changed_mut(), |table, plan| {
+            table.refund(plan, key.into(), cost.into(), charged_at, now)
+        });
         let amounts = self.policy().amounts(cost.into(), Unnamed::FREE)?;
         let time = Moment::advance(&mut self.table.time, now).time;
         if let Some(number) = self.table.find(key.into()) {
@@ -195,6 +229,12 @@ impl<M: Memory, P: Borrow<Policy>> KeyedLimiter<M, P> {
     ///
     /// Fails with [`ErrorKind::Full`] if the key is new and is refused room.
     pub fn block(&mut self, key: impl Into<Key>, duration: Duration, now: Timestamp) -> Result<(), Error> {
+        if_changed!(self.table.memory.changed_mut(), |table, plan| table.block(
+            plan,
+            key.into(),
+            duration,
+            now
+        ));
         let duration = check_span(duration, ErrorKind::BlockDuration)?;
         let time = Moment::advance(&mut self.table.time, now).time;
         if duration > 0 {
@@ -206,6 +246,7 @@ impl<M: Memory, P: Borrow<Policy>> KeyedLimiter<M, P> {
 
     /// Forgets the key's charges, bookings and block.
     pub fn reset(&mut self, key: impl Into<Key>, now: Timestamp) {
+        if_changed!(self.table.memory.changed_mut(), |table, _| table.reset(key.into(), now));
         Moment::advance(&mut self.table.time, now);
         if let Some(number) = self.table.find(key.into()) {
             self.table.remove(number);
@@ -214,6 +255,7 @@ impl<M: Memory, P: Borrow<Policy>> KeyedLimiter<M, P> {
 
     /// What the key has used and has left under each rule. Changes nothing.
     pub fn status(&self, key: impl Into<Key>, now: Timestamp) -> Status {
+        if_changed!(self.table.memory.changed(), |table, plan| table.status(plan, key.into(), now));
         self.policy().status(self.table.state(key.into()), Moment::glance(self.table.time, now))
     }
 
@@ -226,6 +268,13 @@ impl<M: Memory, P: Borrow<Policy>> KeyedLimiter<M, P> {
         now: Timestamp,
         out: &mut [u64],
     ) -> Result<usize, Error> {
+        if_changed!(self.table.memory.changed(), |table, plan| table.slice_counts(
+            plan,
+            key.into(),
+            rule,
+            now,
+            out
+        ));
         let time = Moment::glance(self.table.time, now).time;
         self.policy().slice_counts(self.table.state(key.into()), rule, time, out)
     }

@@ -2,6 +2,9 @@
 //!
 //! Entries lie side by side, each a key's two words and then its state. A hash index (`index.rs`)
 //! maps keys to entry numbers. `fixed.rs` and `growing.rs` say only where both are kept.
+//!
+//! A growing table that meets a second policy hands its keys to `mixed/`, so that one which never does
+//! pays nothing for it.
 
 #[cfg(feature = "alloc")]
 mod chunks;
@@ -10,6 +13,10 @@ mod fixed;
 mod growing;
 mod index;
 mod keyed;
+#[cfg(any(feature = "std", feature = "bindings"))]
+mod keys;
+#[cfg(feature = "alloc")]
+mod mixed;
 #[cfg(feature = "alloc")]
 mod options;
 #[cfg(feature = "alloc")]
@@ -22,6 +29,13 @@ pub use fixed::Fixed;
 pub use growing::Growing;
 pub(crate) use index::Index;
 pub use keyed::KeyedLimiter;
+pub(crate) use keyed::if_changed;
+#[cfg(any(feature = "std", feature = "bindings"))]
+pub use keys::Keys;
+#[cfg(feature = "alloc")]
+pub(crate) use mixed::{Changed, MixedTable};
+#[cfg(feature = "std")]
+pub(crate) use options::Bounds;
 #[cfg(feature = "alloc")]
 pub use options::TableOptions;
 #[cfg(feature = "alloc")]
@@ -77,7 +91,7 @@ pub trait Memory: Entries {}
 
 impl<M: Entries> Memory for M {}
 
-pub(crate) trait Entries {
+pub(crate) trait Entries: Sized {
     fn len(&self) -> usize;
     fn capacity(&self) -> usize;
     fn has_room(&self) -> bool;
@@ -97,6 +111,20 @@ pub(crate) trait Entries {
     fn link(&mut self, number: usize);
     fn unlink(&mut self, number: usize);
     fn clear(&mut self);
+    /// Where the keys are, once the table has met a second policy.
+    #[cfg(feature = "alloc")]
+    fn changed(&self) -> Option<&Changed> {
+        None
+    }
+    #[cfg(feature = "alloc")]
+    fn changed_mut(&mut self) -> Option<&mut Changed> {
+        None
+    }
+    /// The table itself, if it is one that can hold keys under several policies.
+    #[cfg(feature = "alloc")]
+    fn growing(_table: &mut Table<Self>) -> Option<&mut Table<Growing>> {
+        None
+    }
 }
 
 #[inline]
@@ -122,6 +150,11 @@ fn note_verdict(entry: &mut [u64], allowed: bool) {
     if let [_, high, ..] = entry {
         *high = *high & !DENIED | if allowed { 0 } else { DENIED };
     }
+}
+
+fn was_denied(entry: &[u64]) -> bool {
+    let [_, high] = read(entry);
+    high & DENIED != 0
 }
 
 /// It is apart from the entries, so that a call can be counted while its entry is in hand.

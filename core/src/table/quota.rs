@@ -35,12 +35,29 @@ impl Quota {
         len < self.capacity
     }
 
+    /// Whether the pool is low, and a shard of `len` keys would add to it by dropping one.
+    pub fn is_scarce(&self, _len: usize) -> bool {
+        #[cfg(feature = "std")]
+        if let Some(pool) = self.pool(_len.saturating_sub(1)) {
+            return pool.load(Relaxed) < self.capacity / RESERVE_PARTS;
+        }
+        false
+    }
+
     pub fn take(&self, len: usize) -> bool {
         #[cfg(feature = "std")]
         if let Some(pool) = self.pool(len) {
             return pool.fetch_update(Relaxed, Relaxed, |free| free.checked_sub(1)).is_ok();
         }
         len < self.capacity
+    }
+
+    /// Takes the places of a table that already has `len` keys, and is known to fit.
+    pub fn claim(&self, _len: usize) {
+        #[cfg(feature = "std")]
+        if let Some((own, pool)) = &self.shared {
+            pool.fetch_sub(_len.saturating_sub(*own), Relaxed);
+        }
     }
 
     /// Undoes `take(len)`.
@@ -63,12 +80,6 @@ impl Quota {
         let own = super::room::CANDIDATES.min(capacity / shards);
         let pool = AtomicUsize::new(capacity - own * shards);
         Self { capacity, shared: Some((own, pool.into())) }
-    }
-
-    /// Whether the pool is low, and a shard of `len` keys would add to it by dropping one.
-    pub fn is_scarce(&self, len: usize) -> bool {
-        self.pool(len.saturating_sub(1))
-            .is_some_and(|pool| pool.load(Relaxed) < self.capacity / RESERVE_PARTS)
     }
 
     fn pool(&self, len: usize) -> Option<&AtomicUsize> {

@@ -5,7 +5,7 @@
 //! | Step | Answer |
 //! |---|---|
 //! | `check`, `peek`, `reserve`, as in a vector file up to `=>` | what follows `=>` |
-//! | `policy`, `charge`, `refund`, `block`, `reset` | `ok` |
+//! | `policy`, `set_policy`, `with_policy`, `carry`, `charge`, `refund`, `block`, `reset` | `ok` |
 //! | `same TEXT<tab>TEXT` | whether the policies on either side of the last tab are equal: `yes` or `no` |
 //!
 //! A step that fails answers `error`.
@@ -65,6 +65,17 @@ impl Player {
             return Ok("ok".into());
         }
         let limiter = self.limiter.as_mut().ok_or("no policy")?;
+        if let "set_policy" | "with_policy" = verb {
+            // A limiter that is not shared has one handle, so the two are the same.
+            limiter.set_policy(rest.parse()?)?;
+            return Ok("ok".into());
+        }
+        if verb == "carry" {
+            let mut opened = KeyedLimiter::new(rest.parse()?, TableOptions::new())?;
+            opened.restore_carrying(&limiter.snapshot())?;
+            *limiter = opened;
+            return Ok("ok".into());
+        }
         let words: Vec<_> = rest.split(' ').collect();
         let word = |index: usize| words.get(index).copied().ok_or("too few arguments");
         let number = |index| -> Result<u64, Box<dyn Error>> { Ok(word(index)?.parse()?) };

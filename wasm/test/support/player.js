@@ -12,6 +12,8 @@ export function spell(decision) {
   return `${decision.allowed ? "yes" : "no"} ${decision.remaining} ${wait} ${decision.resetAfterNs}`;
 }
 
+const BOUNDS = { maxKeys: 1_000_000, maxBytes: 512_000_000 };
+
 const millis = (nanos) => Number(BigInt(nanos) / 1_000_000n);
 
 /** The answer to a step that calls `limiter`. */
@@ -39,9 +41,15 @@ export function play(script) {
         ? "yes"
         : "no";
     }
-    if (!step.startsWith("policy ")) return call(limiter, step);
-    limiter = undefined;
-    limiter = new Limiter(step.slice(7), { maxKeys: 1_000_000, maxBytes: 512_000_000 });
+    const [verb] = step.split(" ", 1);
+    const text = step.slice(verb.length + 1);
+    if (verb === "set_policy") limiter.setPolicy(text);
+    else if (verb === "with_policy") limiter = limiter.withPolicy(text);
+    else if (verb === "carry") limiter = new Limiter(text, { ...BOUNDS, snapshot: limiter.snapshot(), carry: true });
+    else if (verb === "policy") {
+      limiter = undefined;
+      limiter = new Limiter(text, BOUNDS);
+    } else return call(limiter, step);
     return "ok";
   };
   const lines = script

@@ -26,7 +26,8 @@ pub fn play(sh: &Shell, script: &Path, play: impl Fn(&Path) -> Result<String>) -
     Ok(merged.collect::<Vec<_>>().join("\n"))
 }
 
-/// A store keeps time for each key, so a case ends where a timestamp goes back behind another key's.
+/// A store keeps time for each key, so a case ends where a timestamp goes back behind another key's. It
+/// also ends where its policy changes, which a shared limiter's cannot.
 fn steps_in_scope(case: &[&str]) -> usize {
     let policy = case[0].strip_prefix("policy ").and_then(|text| text.parse::<Policy>().ok());
     let too_long = |rule: Rule<'_>| rule.algorithm() == Algorithm::SlidingLog && rule.rate().limit() > 1_000;
@@ -36,6 +37,9 @@ fn steps_in_scope(case: &[&str]) -> usize {
     let (mut latest, mut latest_by_key) = (0, HashMap::new());
     let agreeing = case[1..].iter().take_while(|step| {
         let words: Vec<_> = step.split(' ').collect();
+        if let ["set_policy" | "with_policy" | "carry", ..] = words[..] {
+            return false;
+        }
         let [verb, now, key, ..] = words[..] else { return true };
         let own = latest_by_key.entry(key).or_insert(0);
         let time = now.parse::<u64>().unwrap_or(0).max(*own);
