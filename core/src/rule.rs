@@ -1,7 +1,5 @@
 //! A rule: any one algorithm with its parameters, and the unit that it counts.
 
-use core::time::Duration;
-
 use crate::algorithm::{
     ExtendedWindow, FixedWindow, LeakyBucket, Linked, Schedule, Shape, SlidingCounter, SlidingLog,
     SlidingWindow, Steps, TokenBucket,
@@ -180,26 +178,26 @@ impl<'caps> Rule<'caps> {
 
 /// A plain fixed window, unless its options need an extended one.
 fn fixed_window(rate: Rate, options: &Options<'_>) -> Result<Shape<'static>, Error> {
-    let lockout = options.lockout.map(Duration::from_nanos);
-    if !options.calendar {
-        if options.offset.is_some() || options.starts.is_some() {
-            return Err(Error::plain(ErrorKind::NoCalendar));
+    let mut window = if options.calendar {
+        if options.aligned {
+            return Err(Error::plain(ErrorKind::CalendarAligned));
         }
-        let window = if options.aligned { FixedWindow::aligned(rate) } else { FixedWindow::new(rate) }?;
-        return Ok(match lockout {
-            Some(lockout) => window.with_lockout(lockout)?.rule().shape,
-            None => Shape::FixedWindow(window),
-        });
+        ExtendedWindow::calendar(rate)?
+    } else {
+        let plain = if options.aligned { FixedWindow::aligned(rate) } else { FixedWindow::new(rate) }?;
+        if let (None, None, None) = (options.offset, options.starts, options.lockout) {
+            return Ok(Shape::FixedWindow(plain));
+        }
+        plain.extended()
+    };
+    if let Some(minutes) = options.offset {
+        window = window.with_offset(minutes.into())?;
     }
-    if options.aligned {
-        return Err(Error::plain(ErrorKind::CalendarAligned));
-    }
-    let mut window = ExtendedWindow::calendar(rate)?.with_offset(options.offset.unwrap_or(0).into())?;
     if let Some(day) = options.starts {
         window = window.with_start_day(day)?;
     }
-    if let Some(lockout) = lockout {
-        window = window.with_lockout(lockout)?;
+    if let Some(lockout) = options.lockout {
+        window = window.with_lockout_ns(lockout)?;
     }
     Ok(window.rule().shape)
 }

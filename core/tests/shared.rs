@@ -113,6 +113,28 @@ fn a_durable_object_that_drops_expired_records_changes_no_decision() {
 }
 
 #[test]
+fn a_key_outlives_a_long_month_a_leap_year_and_a_lockout() {
+    const DAY: u64 = 86_400 * SECOND;
+    // 1 January 2028.
+    const NOW: u64 = 21_184 * DAY;
+    for (text, days) in [
+        ("1/month fixed_window calendar", 31),
+        ("1/year fixed_window calendar", 366),
+        ("1/s fixed_window lockout=100year", 36_500),
+    ] {
+        for op in [Op::Allow, Op::Charge] {
+            let (shared, mut store) = (shared(text), Store::default());
+            let call = spell(&shared, op, 1);
+            store.append(&Session::new(1).request(&shared, call.as_bytes()), NOW);
+            let record = shared.serve(None, call.as_bytes(), NOW / MILLI).unwrap().1.unwrap();
+            for expires_at_ms in [store.expires_at_ms, record.expires_at_ms] {
+                assert_eq!((expires_at_ms * MILLI - NOW) / DAY, days, "{text}: {op:?}");
+            }
+        }
+    }
+}
+
+#[test]
 fn a_stale_refund_is_sent_again_only_while_the_key_would_remember_it() {
     let (shared, mut session) = (shared("1/s"), Session::new(1));
     let request = session.request(&shared, spell(&shared, Op::Refund { charged_at: 0 }, 1).as_bytes());

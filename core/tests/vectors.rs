@@ -23,6 +23,16 @@ fn hazards() {
 }
 
 #[test]
+fn calendars() {
+    play(include_str!("vectors/calendars.txt"), false);
+}
+
+#[test]
+fn lockouts() {
+    play(include_str!("vectors/lockouts.txt"), false);
+}
+
+#[test]
 fn random() {
     play(include_str!("vectors/random.txt"), false);
 }

@@ -8,8 +8,8 @@ use core::time::Duration;
 
 use tickgate::http::{ClientKeys, HeaderStyle, Report, headers};
 use tickgate::{
-    Fixed, FixedWindow, Gate, KeyedLimiter, LeakyBucket, Limiter, Meter, OnFull, Policy, Rate,
-    SlidingCounter, SlidingLog, SlidingWindow, TickClock, Timestamp, TokenBucket, const_ok,
+    ExtendedWindow, Fixed, FixedWindow, Gate, KeyedLimiter, LeakyBucket, Limiter, Meter, OnFull, Policy,
+    Rate, SlidingCounter, SlidingLog, SlidingWindow, TickClock, Timestamp, TokenBucket, const_ok,
 };
 
 const RATE: Rate = Rate::per_second(4);
@@ -19,6 +19,7 @@ const POLICY: Policy = const_ok!(Policy::new(&[const_ok!(TokenBucket::new(RATE))
 static TOKENS: Gate<TokenBucket> = const_ok!(TokenBucket::new(RATE)).gate();
 static LEAKY: Gate<LeakyBucket> = const_ok!(LeakyBucket::new(RATE)).gate();
 static WINDOW: Gate<FixedWindow> = const_ok!(FixedWindow::aligned(RATE)).gate();
+static MONTH: Gate<ExtendedWindow, [u64; 3]> = const_ok!(ExtendedWindow::calendar(Rate::per_month(4))).gate();
 static COUNTER: Gate<SlidingCounter, [u64; 3]> = const_ok!(SlidingCounter::new(RATE)).gate();
 static LOG: Gate<SlidingLog, [u64; 10]> = const_ok!(const_ok!(SlidingLog::new(RATE)).gate());
 static SLICES: Gate<SlidingWindow, [u64; 10]> = const_ok!(const_ok!(SlidingWindow::new(RATE, 4)).gate());
@@ -35,6 +36,7 @@ fn use_everything() -> Option<()> {
     use_gate(&TOKENS, now);
     use_gate(&LEAKY, now);
     use_gate(&WINDOW, now);
+    use_gate(&MONTH, now);
     use_gate(&COUNTER, now);
     use_gate(&LOG, now);
     use_gate(&SLICES, now);

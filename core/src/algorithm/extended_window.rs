@@ -45,10 +45,16 @@ impl FixedWindow {
     /// The charge that uses up the limit makes the window last at least `lockout` from then.
     #[inline]
     pub const fn with_lockout(self, lockout: Duration) -> Result<ExtendedWindow, Error> {
+        self.extended().with_lockout(lockout)
+    }
+
+    /// The same window, which is yet to be given its lockout.
+    #[inline]
+    pub(crate) const fn extended(self) -> ExtendedWindow {
         let Rate { limit, period } = self.rate;
         let schedule =
             if self.aligned { Schedule::Aligned(period) } else { Schedule::FromFirstCharge(period) };
-        ExtendedWindow { limit, schedule: schedule.pack(), lockout: 0 }.with_lockout(lockout)
+        ExtendedWindow { limit, schedule: schedule.pack(), lockout: 0 }
     }
 }
 
@@ -82,7 +88,12 @@ impl ExtendedWindow {
     /// The charge that uses up the limit makes the window last at least `lockout` from then.
     #[inline]
     pub const fn with_lockout(self, lockout: Duration) -> Result<Self, Error> {
-        let lockout = saturating_nanos(lockout);
+        self.with_lockout_ns(saturating_nanos(lockout))
+    }
+
+    /// Making a `Duration` of nanoseconds would link the compiler's division.
+    #[inline]
+    pub(crate) const fn with_lockout_ns(self, lockout: u64) -> Result<Self, Error> {
         if lockout == 0 || lockout > MAX_SPAN {
             return Err(Error::nanos(ErrorKind::Lockout, lockout));
         }

@@ -101,7 +101,8 @@ impl<'t> Lexer<'t> {
         self.peek();
         let sign = self.rest.split_off_first().filter(|sign| matches!(sign, b'+' | b'-'))?;
         let hours = self.two_digits().filter(|_| self.eat_joined(b':'))?;
-        let minutes = self.two_digits().filter(|_| self.joined_word().is_empty())?;
+        let minutes =
+            self.two_digits().filter(|_| self.joined_word().is_empty() && !self.eat_joined(b':'))?;
         Some((*sign == b'-', hours, minutes))
     }
 

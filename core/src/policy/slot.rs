@@ -78,6 +78,11 @@ impl<'p> Placed<'p> {
         self.slot.cap_count > 1
     }
 
+    #[inline]
+    pub fn is_extended_window(self) -> bool {
+        matches!(self.slot.shape, Shape::ExtendedWindow(_))
+    }
+
     /// The part of a call's cost that this rule counts.
     #[inline]
     pub fn cost(self, amounts: &[u64]) -> u64 {

@@ -34,6 +34,8 @@ impl Policy {
 /// half used, because a leaky bucket or a cap denies when little is.
 fn weight(rule: Placed<'_>, used: u64, limits: bool) -> u64 {
     let (rate, horizon) = (rule.rate(), rule.horizon());
-    let earned_in = div(mul(used, rate.period), rate.limit).max(if limits { horizon / 2 } else { 0 });
+    // A whole limit is worth its lockout, however short the period.
+    let period = if rule.is_extended_window() { horizon } else { rate.period };
+    let earned_in = div(mul(used, period), rate.limit).max(if limits { horizon / 2 } else { 0 });
     div(mul(earned_in, earned_in), horizon)
 }
