@@ -51,6 +51,9 @@
 #define TICKGATE_MINUTE (60 * TICKGATE_SECOND)
 #define TICKGATE_HOUR (60 * TICKGATE_MINUTE)
 #define TICKGATE_DAY (24 * TICKGATE_HOUR)
+#define TICKGATE_WEEK (7 * TICKGATE_DAY)
+#define TICKGATE_MONTH (30 * TICKGATE_DAY)
+#define TICKGATE_YEAR (365 * TICKGATE_DAY)
 
 // The `retry_after_ns` of a call that no wait would admit.
 #define TICKGATE_NEVER UINT64_MAX
@@ -65,6 +68,8 @@
 #define TICKGATE_SLIDING_WINDOW_WORDS(slices) (2 * (slices) + 4)
 #define TICKGATE_SLIDING_LOG_WORDS(limit) (2 * (limit) + 2)
 #define TICKGATE_SLIDING_COUNTER_WORDS 3
+// A fixed window with a lockout. For a calendar alone, TICKGATE_FIXED_WINDOW_WORDS is enough.
+#define TICKGATE_EXTENDED_WINDOW_WORDS 3
 
 // The words of storage for a policy whose rules take `rule_words` together:
 //

@@ -51,6 +51,9 @@
 #define TICKGATE_MINUTE (60 * TICKGATE_SECOND)
 #define TICKGATE_HOUR (60 * TICKGATE_MINUTE)
 #define TICKGATE_DAY (24 * TICKGATE_HOUR)
+#define TICKGATE_WEEK (7 * TICKGATE_DAY)
+#define TICKGATE_MONTH (30 * TICKGATE_DAY)
+#define TICKGATE_YEAR (365 * TICKGATE_DAY)
 
 // The `retry_after_ns` of a call that no wait would admit.
 #define TICKGATE_NEVER UINT64_MAX
@@ -65,6 +68,8 @@
 #define TICKGATE_SLIDING_WINDOW_WORDS(slices) (2 * (slices) + 4)
 #define TICKGATE_SLIDING_LOG_WORDS(limit) (2 * (limit) + 2)
 #define TICKGATE_SLIDING_COUNTER_WORDS 3
+// A fixed window with a lockout. For a calendar alone, TICKGATE_FIXED_WINDOW_WORDS is enough.
+#define TICKGATE_EXTENDED_WINDOW_WORDS 3
 
 // The words of storage for a policy whose rules take `rule_words` together:
 //
@@ -110,6 +115,13 @@
 
 // A sliding window's flag: count one more slice back, so that no period holds more than the limit.
 #define TICKGATE_STRICT 2
+
+// An extended window's flag: windows are the calendar's days, weeks from Monday, months or years, and
+// timestamps are Unix time. The period is TICKGATE_DAY, TICKGATE_WEEK, TICKGATE_MONTH or TICKGATE_YEAR.
+#define TICKGATE_CALENDAR 4
+
+// sizeof(tickgate_extended_window)
+#define TICKGATE_EXTENDED_WINDOW_SIZE (8 * 8)
 
 // sizeof(tickgate_limiter)
 #define TICKGATE_LIMITER_SIZE (8 * 8)
@@ -189,6 +201,16 @@ enum tickgate_result
     TICKGATE_ERROR_SNAPSHOT_NO_ROOM = 31,
     // an argument is invalid
     TICKGATE_ERROR_OTHER = 32,
+    // a lockout must be 1 ns to 100 years
+    TICKGATE_ERROR_LOCKOUT = 33,
+    // a calendar's period must be day, week, month or year
+    TICKGATE_ERROR_CALENDAR_PERIOD = 34,
+    // an offset or a start day needs a calendar, and a calendar cannot be aligned
+    TICKGATE_ERROR_CALENDAR_OPTION = 35,
+    // an offset must be -14:00 to +14:00
+    TICKGATE_ERROR_OFFSET = 36,
+    // a start day must be 1 to 31, and is only for a month
+    TICKGATE_ERROR_START_DAY = 37,
 };
 #ifndef __cplusplus
 #if __STDC_VERSION__ >= 202311L
@@ -378,6 +400,37 @@ typedef struct tickgate_policy_info {
     // 0.
     uint32_t reserved;
 } tickgate_policy_info;
+
+// One rule of a policy.
+typedef struct tickgate_rule_info {
+    // The amount in each period.
+    uint64_t limit;
+    // For a calendar's month this is 30 days, and for its year 365.
+    uint64_t period_ns;
+    // A window with a calendar or a lockout is TICKGATE_FIXED_WINDOW.
+    tickgate_algorithm algorithm;
+    // 0.
+    uint32_t reserved;
+    // What the rule counts, such as "requests". It ends with a NUL.
+    char unit[24];
+} tickgate_rule_info;
+
+// A rule that may have a calendar or a lockout, if it is a fixed window. Set to 0 whatever you do not need.
+typedef struct tickgate_extended_rule {
+    // Its `flags` may also be TICKGATE_CALENDAR.
+    struct tickgate_rule rule;
+    // The charge that uses up the limit makes the window last at least this long from then. 0 means none.
+    uint64_t lockout_ns;
+    // How far a calendar is ahead of UTC, from -840 to 840. It does not follow summer time.
+    int32_t offset_minutes;
+    // The day on which a calendar's month starts, up to 31, or its last if it is shorter. 0 means 1.
+    uint32_t start_day;
+} tickgate_extended_rule;
+
+// A fixed window that follows the calendar, has a lockout, or both.
+typedef struct tickgate_extended_window {
+    uint64_t opaque[8];
+} tickgate_extended_window;
 
 // A policy for one caller, with bookings and blocks.
 typedef struct tickgate_limiter {
@@ -862,10 +915,90 @@ tickgate_result tickgate_policy_equals(const struct tickgate_policy *policy,
 tickgate_result tickgate_policy_describe(const struct tickgate_policy *policy,
                                          struct tickgate_policy_info *info);
 
+// The limit, period, algorithm and unit of the rule at `index`.
+tickgate_result tickgate_policy_describe_rule(const struct tickgate_policy *policy,
+                                              size_t index,
+                                              struct tickgate_rule_info *info);
+
 // The place of `unit` in the `costs` of a `_units` call. Units are in order of first use.
 tickgate_result tickgate_policy_unit_index(const struct tickgate_policy *policy,
                                            const char *unit,
                                            size_t *index);
+
+// Like tickgate_policy_init, for rules that may have a calendar or a lockout.
+tickgate_result tickgate_policy_init_extended(struct tickgate_policy *policy,
+                                              const struct tickgate_extended_rule *rules,
+                                              size_t count);
+
+// Starts a window. `flags` is 0, TICKGATE_ALIGNED or TICKGATE_CALENDAR; see tickgate_extended_rule for the
+// rest. Without a calendar it needs a lockout.
+tickgate_result tickgate_extended_window_init(struct tickgate_extended_window *limiter,
+                                              uint64_t limit,
+                                              uint64_t period_ns,
+                                              uint32_t flags,
+                                              uint64_t lockout_ns,
+                                              int32_t offset_minutes,
+                                              uint32_t start_day);
+
+// Charges `cost` if it fits, and says whether it did.
+tickgate_result tickgate_extended_window_allow(struct tickgate_extended_window *limiter,
+                                               uint64_t cost,
+                                               uint64_t now_ns,
+                                               bool *allowed);
+
+// Like `allow`, with what is left and how long to wait.
+tickgate_result tickgate_extended_window_check(struct tickgate_extended_window *limiter,
+                                               uint64_t cost,
+                                               uint64_t now_ns,
+                                               struct tickgate_decision *decision);
+
+// The verdict of `check`, with nothing charged or changed.
+tickgate_result tickgate_extended_window_peek(const struct tickgate_extended_window *limiter,
+                                              uint64_t cost,
+                                              uint64_t now_ns,
+                                              struct tickgate_decision *decision);
+
+// Charges `cost` whatever is left, going into debt if need be.
+tickgate_result tickgate_extended_window_charge(struct tickgate_extended_window *limiter,
+                                                uint64_t cost,
+                                                uint64_t now_ns);
+
+// Gives back `cost` that was charged at `charged_at_ns`, if it still counts.
+tickgate_result tickgate_extended_window_refund(struct tickgate_extended_window *limiter,
+                                                uint64_t cost,
+                                                uint64_t charged_at_ns,
+                                                uint64_t now_ns);
+
+// Forgets every charge.
+tickgate_result tickgate_extended_window_reset(struct tickgate_extended_window *limiter, uint64_t now_ns);
+
+// What is used and what is left.
+tickgate_result tickgate_extended_window_status(const struct tickgate_extended_window *limiter,
+                                                uint64_t now_ns,
+                                                struct tickgate_status *status);
+
+// The length of a snapshot taken now. TICKGATE_SNAPSHOT_SIZE bounds it at compile time.
+tickgate_result tickgate_extended_window_snapshot_length(const struct tickgate_extended_window *limiter,
+                                                         size_t *length);
+
+// Writes a snapshot to the start of `buffer`, and gives its length.
+tickgate_result tickgate_extended_window_snapshot(const struct tickgate_extended_window *limiter,
+                                                  void *buffer,
+                                                  size_t size,
+                                                  size_t *length);
+
+// Replaces all state with a snapshot of the same rules, taken on the same clock.
+tickgate_result tickgate_extended_window_restore(struct tickgate_extended_window *limiter,
+                                                 const void *snapshot,
+                                                 size_t length);
+
+// Like `restore`, on a clock that started again: `elapsed_ns` after the last call before
+// the snapshot, it reads `now_ns`.
+tickgate_result tickgate_extended_window_resume(struct tickgate_extended_window *limiter,
+                                                const void *snapshot,
+                                                size_t length,
+                                                uint64_t elapsed_ns,
+                                                uint64_t now_ns);
 
 // Starts a limiter. It keeps `policy` and `storage`, which needs TICKGATE_LIMITER_WORDS words.
 tickgate_result tickgate_limiter_init(struct tickgate_limiter *limiter,
@@ -1206,6 +1339,8 @@ TICKGATE_WIDE_LAYOUT(tickgate_decision, 48);
 TICKGATE_WIDE_LAYOUT(tickgate_status, 48);
 TICKGATE_WIDE_LAYOUT(tickgate_stats, 48);
 TICKGATE_WIDE_LAYOUT(tickgate_rule, 48 + 2 * sizeof(void *));
+TICKGATE_WIDE_LAYOUT(tickgate_extended_rule, 64 + 2 * sizeof(void *));
+TICKGATE_WIDE_LAYOUT(tickgate_rule_info, 48);
 TICKGATE_WIDE_LAYOUT(tickgate_clock, TICKGATE_CLOCK_SIZE);
 TICKGATE_WIDE_LAYOUT(tickgate_token_bucket, TICKGATE_TOKEN_BUCKET_SIZE);
 TICKGATE_WIDE_LAYOUT(tickgate_leaky_bucket, TICKGATE_LEAKY_BUCKET_SIZE);
@@ -1213,6 +1348,7 @@ TICKGATE_WIDE_LAYOUT(tickgate_fixed_window, TICKGATE_FIXED_WINDOW_SIZE);
 TICKGATE_WIDE_LAYOUT(tickgate_sliding_window, TICKGATE_SLIDING_WINDOW_SIZE);
 TICKGATE_WIDE_LAYOUT(tickgate_sliding_log, TICKGATE_SLIDING_LOG_SIZE);
 TICKGATE_WIDE_LAYOUT(tickgate_sliding_counter, TICKGATE_SLIDING_COUNTER_SIZE);
+TICKGATE_WIDE_LAYOUT(tickgate_extended_window, TICKGATE_EXTENDED_WINDOW_SIZE);
 TICKGATE_WIDE_LAYOUT(tickgate_policy, TICKGATE_POLICY_SIZE);
 TICKGATE_WIDE_LAYOUT(tickgate_limiter, TICKGATE_LIMITER_SIZE);
 TICKGATE_WIDE_LAYOUT(tickgate_keyed, TICKGATE_KEYED_SIZE);

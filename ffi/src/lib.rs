@@ -43,6 +43,8 @@ mod algorithms;
 mod policy;
 mod rule;
 
+mod extended;
+
 mod limiter;
 
 mod keyed;

@@ -36,6 +36,21 @@ pub struct tickgate_policy_info {
     reserved: u32,
 }
 
+/// One rule of a policy.
+#[repr(C)]
+pub struct tickgate_rule_info {
+    /// The amount in each period.
+    limit: u64,
+    /// For a calendar's month this is 30 days, and for its year 365.
+    period_ns: u64,
+    /// A window with a calendar or a lockout is TICKGATE_FIXED_WINDOW.
+    algorithm: AnyAlgorithm,
+    /// 0.
+    reserved: u32,
+    /// What the rule counts, such as "requests". It ends with a NUL.
+    unit: [c_char; 24],
+}
+
 /// Makes a policy of `count` rules. It copies them, with their units and caps.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tickgate_policy_init(
@@ -43,18 +58,25 @@ pub unsafe extern "C" fn tickgate_policy_init(
     rules: *const tickgate_rule,
     count: usize,
 ) -> tickgate_result {
-    let make = || {
-        let mut checked = [PLACEHOLDER; MAX_RULES];
-        let checked = checked.get_mut(..count).ok_or(TICKGATE_ERROR_RULE_COUNT)?;
-        // SAFETY: by the contract there are `count` rules with every field set, to any bits.
-        for (slot, rule) in checked.iter_mut().zip(unsafe { lent::array(rules, count) }?) {
-            // SAFETY: the contract covers the pointers in a rule too.
-            *slot = unsafe { rule.to_rule() }?;
-        }
-        Ok(Policy::new(checked)?)
-    };
-    // SAFETY: by the contract, `policy` is ours to write.
-    unsafe { init(policy, make) }
+    // SAFETY: by the contract, `policy` is ours to write and there are `count` rules with every field set.
+    unsafe { init(policy, || policy_of(rules, count, tickgate_rule::to_rule)) }
+}
+
+/// The policy of `count` structs. The contract must hold for them, and for the pointers in them.
+#[inline(always)]
+pub unsafe fn policy_of<R>(
+    rules: *const R,
+    count: usize,
+    to_rule: unsafe fn(&R) -> Result<Rule<'_>>,
+) -> Result<Policy> {
+    let mut checked = [PLACEHOLDER; MAX_RULES];
+    let checked = checked.get_mut(..count).ok_or(TICKGATE_ERROR_RULE_COUNT)?;
+    // SAFETY: by the contract there are `count` rules with every field set, to any bits.
+    for (slot, rule) in checked.iter_mut().zip(unsafe { lent::array(rules, count) }?) {
+        // SAFETY: the contract covers the pointers in a rule too.
+        *slot = unsafe { to_rule(rule) }?;
+    }
+    Ok(Policy::new(checked)?)
 }
 
 /// Makes a policy from text, such as "10/second; 1000/day sliding_window".
@@ -116,6 +138,31 @@ pub unsafe extern "C" fn tickgate_policy_describe(
             // One word is the limiter's own.
             rule_words: policy.state_words() as u32 - 1,
             reserved: 0,
+        });
+        Ok(())
+    })
+}
+
+/// The limit, period, algorithm and unit of the rule at `index`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tickgate_policy_describe_rule(
+    policy: *const tickgate_policy,
+    index: usize,
+    info: *mut tickgate_rule_info,
+) -> tickgate_result {
+    attempt(|| {
+        // SAFETY: by the contract, nothing changes the policy and the output is ours alone.
+        let (policy, info) = unsafe { (open(policy)?, output(info)?) };
+        let rule = policy.rules().nth(index).ok_or(TICKGATE_ERROR_RULE_INDEX)?;
+        // A unit has at most 16 bytes, so zeros follow it.
+        let mut unit = [0; 24];
+        unit.iter_mut().zip(rule.unit().bytes()).for_each(|(to, from)| *to = from as c_char);
+        info.write(tickgate_rule_info {
+            limit: rule.rate().limit(),
+            period_ns: rule.rate().period_ns(),
+            algorithm: rule.algorithm() as AnyAlgorithm,
+            reserved: 0,
+            unit,
         });
         Ok(())
     })

@@ -65,6 +65,11 @@ results! {
     TICKGATE_ERROR_SNAPSHOT_POLICY = 30 => "the snapshot has another policy",
     TICKGATE_ERROR_SNAPSHOT_NO_ROOM = 31 => "the limiter cannot hold the snapshot",
     TICKGATE_ERROR_OTHER = 32 => "an argument is invalid",
+    TICKGATE_ERROR_LOCKOUT = 33 => "a lockout must be 1 ns to 100 years",
+    TICKGATE_ERROR_CALENDAR_PERIOD = 34 => "a calendar's period must be day, week, month or year",
+    TICKGATE_ERROR_CALENDAR_OPTION = 35 => "an offset or a start day needs a calendar, and a calendar cannot be aligned",
+    TICKGATE_ERROR_OFFSET = 36 => "an offset must be -14:00 to +14:00",
+    TICKGATE_ERROR_START_DAY = 37 => "a start day must be 1 to 31, and is only for a month",
 }
 
 /// Runs the body of a C function, so that it can use `?`.
@@ -95,6 +100,11 @@ impl From<Error> for tickgate_result {
             ErrorKind::Storage => TICKGATE_ERROR_SIZE,
             ErrorKind::Full => TICKGATE_ERROR_FULL,
             ErrorKind::TickRate | ErrorKind::TickWidth => TICKGATE_ERROR_CLOCK,
+            ErrorKind::Lockout => TICKGATE_ERROR_LOCKOUT,
+            ErrorKind::CalendarPeriod => TICKGATE_ERROR_CALENDAR_PERIOD,
+            ErrorKind::CalendarAligned | ErrorKind::NoCalendar => TICKGATE_ERROR_CALENDAR_OPTION,
+            ErrorKind::Offset => TICKGATE_ERROR_OFFSET,
+            ErrorKind::StartDay => TICKGATE_ERROR_START_DAY,
             _ => TICKGATE_ERROR_OTHER,
         }
     }

@@ -55,7 +55,7 @@ pub struct tickgate_rule {
     /// 0 is the token bucket.
     algorithm: AnyAlgorithm,
     /// TICKGATE_ALIGNED for a fixed window, or TICKGATE_STRICT for a sliding window.
-    flags: u32,
+    pub flags: u32,
     /// What a token bucket holds. 0 means `limit`.
     burst: u64,
     /// What the rule counts, such as "bytes". NULL means "requests".
@@ -90,6 +90,20 @@ impl tickgate_rule {
             (Algorithm::SlidingCounter, 0, 0, 0, [], 0) => SlidingCounter::new(rate)?.rule(),
             _ => return Err(TICKGATE_ERROR_OPTION),
         };
+        // SAFETY: the caller keeps the contract.
+        unsafe { self.lend_unit_to(rule) }
+    }
+
+    /// The rate, if this is a fixed window with no field of another algorithm.
+    pub fn fixed_window_rate(&self) -> Result<Rate> {
+        match (algorithm(self.algorithm)?, self.burst, self.slices, self.cap_count, self.reserved) {
+            (Algorithm::FixedWindow, 0, 0, 0, 0) => Ok(Rate::per_nanos(self.limit, self.period_ns)),
+            _ => Err(TICKGATE_ERROR_OPTION),
+        }
+    }
+
+    /// `rule`, counting this one's unit. The contract must hold for `unit`.
+    pub unsafe fn lend_unit_to<'caps>(&self, rule: Rule<'caps>) -> Result<Rule<'caps>> {
         if self.unit.is_null() {
             return Ok(rule);
         }

@@ -23,6 +23,7 @@ static struct {
     tickgate_sliding_window sliding_window;
     tickgate_sliding_log sliding_log;
     tickgate_sliding_counter sliding_counter;
+    tickgate_extended_window extended_window;
     tickgate_limiter limiter;
     tickgate_keyed keyed;
     tickgate_clock clock;
@@ -32,6 +33,7 @@ static struct {
     tickgate_status status;
     tickgate_stats stats;
     tickgate_policy_info info;
+    tickgate_rule_info rule_info;
     size_t length;
     bool flag;
     uint8_t buffer[256];
@@ -163,6 +165,21 @@ static void counters(void) {
     BAD_ALONE(sliding_counter, SECOND);
 }
 
+static void extended_window(void) {
+    BAD_ALONE(extended_window, TICKGATE_MONTH, TICKGATE_CALENDAR, TICKGATE_HOUR, -480, 15);
+    FAILS(PERIOD, CALL(extended_window, init, 5, 0, 0, SECOND, 0, 0));
+    FAILS(LOCKOUT, CALL(extended_window, init, 5, SECOND, TICKGATE_ALIGNED, 0, 0, 0));
+    FAILS(LOCKOUT, CALL(extended_window, init, 5, SECOND, 0, TOO_LONG, 0, 0));
+    FAILS(OPTION, CALL(extended_window, init, 5, SECOND, TICKGATE_STRICT, SECOND, 0, 0));
+    FAILS(CALENDAR_PERIOD, CALL(extended_window, init, 5, 2 * TICKGATE_DAY, TICKGATE_CALENDAR, 0, 0, 0));
+    FAILS(CALENDAR_OPTION, CALL(extended_window, init, 5, TICKGATE_DAY, TICKGATE_CALENDAR | TICKGATE_ALIGNED, 0, 0, 0));
+    FAILS(CALENDAR_OPTION, CALL(extended_window, init, 5, TICKGATE_DAY, 0, SECOND, 60, 0));
+    FAILS(CALENDAR_OPTION, CALL(extended_window, init, 5, TICKGATE_MONTH, 0, SECOND, 0, 15));
+    FAILS(OFFSET, CALL(extended_window, init, 5, TICKGATE_DAY, TICKGATE_CALENDAR, 0, INT32_MIN, 0));
+    FAILS(START_DAY, CALL(extended_window, init, 5, TICKGATE_MONTH, TICKGATE_CALENDAR, 0, 0, 32));
+    FAILS(START_DAY, CALL(extended_window, init, 5, TICKGATE_WEEK, TICKGATE_CALENDAR, 0, 0, 1));
+}
+
 static void sliding_window(void) {
     static const uint64_t caps[] = {1, 2, TOO_MUCH};
     BAD_ALONE(sliding_window, SECOND, 0, 0, NULL, 0, WINDOW_STORAGE);
@@ -225,10 +242,37 @@ static void policy(void) {
 
     BAD_SELF(policy, describe, &w.info);
     FAILS(NULL, CALL(policy, describe, NULL));
+    BAD_OUTPUT(policy, describe_rule, &w.rule_info, 0);
+    FAILS(RULE_INDEX, CALL(policy, describe_rule, 1, &w.rule_info));
     BAD_SELF(policy, equals, &w.policy, &w.flag);
     FAILS(UNINITIALIZED, CALL(policy, equals, ZEROED, &w.flag));
     BAD_OUTPUT(policy, unit_index, &w.length, "requests");
     FAILS(UNKNOWN_UNIT, CALL(policy, unit_index, "bytes", &w.length));
+}
+
+#define BAD_EXTENDED_RULE(error, ...) \
+    RETURNS(TICKGATE_ERROR_##error, CALL(policy, init_extended, &(tickgate_extended_rule){__VA_ARGS__}, 1))
+#define DAILY_WINDOW .period_ns = TICKGATE_DAY, .algorithm = TICKGATE_FIXED_WINDOW
+
+static void extended_policy(void) {
+    static const tickgate_extended_rule rules[9] = {{.rule = {DAILY_WINDOW}, .lockout_ns = SECOND}};
+    FAILS(NULL, tickgate_policy_init_extended(NULL, rules, 1));
+    FAILS(NULL, CALL(policy, init_extended, NULL, 1));
+    FAILS(MISALIGNED, CALL(policy, init_extended, ASKEW(rules), 1));
+    FAILS(RULE_COUNT, CALL(policy, init_extended, rules, 0));
+    FAILS(RULE_COUNT, CALL(policy, init_extended, rules, 9));
+    FAILS(PERIOD, CALL(policy, init_extended, rules, 2));
+    BAD_EXTENDED_RULE(OPTION, .rule = {.period_ns = SECOND}, .lockout_ns = SECOND);
+    BAD_EXTENDED_RULE(OPTION, .rule = {DAILY_WINDOW, .burst = 1}, .lockout_ns = SECOND);
+    BAD_EXTENDED_RULE(UNIT_NAME, .rule = {DAILY_WINDOW, .unit = "two words"}, .lockout_ns = SECOND);
+    BAD_EXTENDED_RULE(CALENDAR_OPTION, .rule = {DAILY_WINDOW}, .offset_minutes = 60);
+
+    BAD_TEXT(LOCKOUT, "5/s fixed_window lockout=0s");
+    BAD_TEXT(CALENDAR_PERIOD, "5/24h fixed_window calendar");
+    BAD_TEXT(CALENDAR_OPTION, "5/day fixed_window calendar aligned");
+    BAD_TEXT(CALENDAR_OPTION, "5/month fixed_window starts=2");
+    BAD_TEXT(OFFSET, "5/day fixed_window calendar offset=+15:00");
+    BAD_TEXT(START_DAY, "5/month fixed_window calendar starts=0");
 }
 
 static void limiter(void) {
@@ -273,9 +317,11 @@ int main(void) {
     clock();
     buckets();
     counters();
+    extended_window();
     sliding_window();
     sliding_log();
     policy();
+    extended_policy();
     limiter();
     keyed();
     return 0;

@@ -43,6 +43,8 @@ static void macros_give_the_room_that_is_needed(void) {
         {"9/s leaky_bucket", TICKGATE_LEAKY_BUCKET_WORDS},
         {"9/s fixed_window", TICKGATE_FIXED_WINDOW_WORDS},
         {"9 sixteen_letters_/s sliding_counter", TICKGATE_SLIDING_COUNTER_WORDS},
+        {"9 sixteen_letters_/day fixed_window calendar", TICKGATE_FIXED_WINDOW_WORDS},
+        {"9 sixteen_letters_/day fixed_window calendar lockout=1h", TICKGATE_EXTENDED_WINDOW_WORDS},
         {"19/s sliding_log", TICKGATE_SLIDING_LOG_WORDS(19)},
         {"99/s sliding_window strict slices=4 caps=9:9:9:9", TICKGATE_SLIDING_WINDOW_WORDS(4)},
     };
@@ -58,6 +60,40 @@ static void macros_give_the_room_that_is_needed(void) {
         size_t size = TICKGATE_SNAPSHOT_SIZE(1, cases[index].words, 3);
         OK(tickgate_keyed_snapshot(&table, take(size), size, &length));
     }
+}
+
+#define LONGEST_RULE "; 1 sixteen_letters_/day fixed_window calendar lockout=1h"
+
+static void the_longest_policy_fits_the_snapshot_size(void) {
+    start_limiter("99 sixteen_letters_/24s sliding_window slices=24 caps=9:9:9:9:9:9:9:9:9:9:9:9:9:9:9:9:9:9:9:9:9:9:9:9"
+                  LONGEST_RULE LONGEST_RULE LONGEST_RULE LONGEST_RULE LONGEST_RULE LONGEST_RULE LONGEST_RULE);
+    for (uint64_t now = 0; now < 24 * SECOND; now += SECOND) OK(tickgate_limiter_charge(&limiter, 1, now));
+    OK(tickgate_limiter_snapshot_length(&limiter, &length));
+    EQUAL(TICKGATE_SNAPSHOT_SIZE(8, info.rule_words, 1) - length, 3);
+}
+
+static void a_policy_describes_its_rules(void) {
+    tickgate_rule_info rule;
+    parse("10/s sliding_log; 5k Sixteen_Letters_/month fixed_window calendar lockout=1h");
+    OK(tickgate_policy_describe_rule(&policy, 0, &rule));
+    tickgate_rule_info first = {10, SECOND, TICKGATE_SLIDING_LOG, 0, "requests"};
+    EQUAL(memcmp(&rule, &first, sizeof rule), 0);
+    OK(tickgate_policy_describe_rule(&policy, 1, &rule));
+    tickgate_rule_info second = {5000, TICKGATE_MONTH, TICKGATE_FIXED_WINDOW, 0, "sixteen_letters_"};
+    EQUAL(memcmp(&rule, &second, sizeof rule), 0);
+}
+
+static void a_lockout_survives_a_reset(void) {
+    uint8_t saved[TICKGATE_SNAPSHOT_SIZE(1, TICKGATE_EXTENDED_WINDOW_WORDS, 1)];
+    tickgate_extended_window pin;
+    OK(tickgate_extended_window_init(&pin, 3, TICKGATE_MINUTE, 0, TICKGATE_DAY, 0, 0));
+    OK(tickgate_extended_window_charge(&pin, 3, TICKGATE_WEEK));
+    OK(tickgate_extended_window_snapshot(&pin, saved, sizeof saved, &length));
+
+    start_limiter("3/min fixed_window lockout=1day");
+    OK(tickgate_limiter_resume(&limiter, saved, length, TICKGATE_HOUR, 0));
+    OK(tickgate_limiter_check(&limiter, 1, 0, &decision));
+    EQUAL(decision.retry_after_ns, 23 * TICKGATE_HOUR);
 }
 
 static void the_clock_wraps_without_drift(void) {
@@ -195,13 +231,16 @@ static void results_and_the_version_are_text(void) {
     EQUAL(strcmp(tickgate_version(), TICKGATE_VERSION), 0);
     EQUAL(strcmp(tickgate_result_text(TICKGATE_ERROR_FULL), "the table is full"), 0);
     for (int result = -2; result < 100; result++) {
-        bool known = result >= TICKGATE_OK && result <= TICKGATE_ERROR_OTHER;
+        bool known = result >= TICKGATE_OK && result <= TICKGATE_ERROR_START_DAY;
         EQUAL(strcmp(tickgate_result_text(result), "unknown result") != 0, known);
     }
 }
 
 int main(void) {
     macros_give_the_room_that_is_needed();
+    the_longest_policy_fits_the_snapshot_size();
+    a_policy_describes_its_rules();
+    a_lockout_survives_a_reset();
     the_clock_wraps_without_drift();
     a_decision_names_its_rule_and_reason();
     windows_show_their_slices();

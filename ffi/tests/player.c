@@ -2,8 +2,8 @@
 //
 // The answers come from a keyed table with a policy from text. Each key also has a shadow, which
 // must agree: a tickgate_limiter with the policy from structs and, if that has one rule, the
-// algorithm alone. Lines of `rule ALGORITHM LIMIT PERIOD BURST SLICES FLAGS UNIT {CAP}` before a
-// policy give the structs. Every few steps, all state goes through a snapshot.
+// algorithm alone. Lines of `rule ALGORITHM LIMIT PERIOD BURST SLICES FLAGS LOCKOUT OFFSET STARTS UNIT
+// {CAP}` before a policy give the structs. Every few steps, all state goes through a snapshot.
 
 #include "expect.h"
 
@@ -21,6 +21,7 @@ struct shadow {
         tickgate_sliding_window sliding_window;
         tickgate_sliding_log sliding_log;
         tickgate_sliding_counter sliding_counter;
+        tickgate_extended_window extended_window;
     } alone;
 };
 
@@ -32,6 +33,8 @@ struct step {
 };
 
 static tickgate_rule rules[TICKGATE_MAX_RULES];
+static tickgate_extended_rule extended[TICKGATE_MAX_RULES];
+static bool is_extended;
 static char units[TICKGATE_MAX_RULES][17];
 static uint64_t caps[TICKGATE_MAX_RULES][MAX_CAPS];
 static size_t rules_given;
@@ -43,12 +46,13 @@ static struct shadow shadows[MAX_SHADOWS];
 static size_t shadow_count, step_count;
 
 #define ALONE_AS(type, verb, ...) tickgate_##type##_##verb(&shadow->alone.type, __VA_ARGS__)
-#define ALONE(...)                                                                           \
-    (rules[0].algorithm == TICKGATE_TOKEN_BUCKET     ? ALONE_AS(token_bucket, __VA_ARGS__)   \
-     : rules[0].algorithm == TICKGATE_LEAKY_BUCKET   ? ALONE_AS(leaky_bucket, __VA_ARGS__)   \
-     : rules[0].algorithm == TICKGATE_FIXED_WINDOW   ? ALONE_AS(fixed_window, __VA_ARGS__)   \
-     : rules[0].algorithm == TICKGATE_SLIDING_WINDOW ? ALONE_AS(sliding_window, __VA_ARGS__) \
-     : rules[0].algorithm == TICKGATE_SLIDING_LOG    ? ALONE_AS(sliding_log, __VA_ARGS__)    \
+#define ALONE(...)                                                                            \
+    (is_extended                                     ? ALONE_AS(extended_window, __VA_ARGS__) \
+     : rules[0].algorithm == TICKGATE_TOKEN_BUCKET   ? ALONE_AS(token_bucket, __VA_ARGS__)    \
+     : rules[0].algorithm == TICKGATE_LEAKY_BUCKET   ? ALONE_AS(leaky_bucket, __VA_ARGS__)    \
+     : rules[0].algorithm == TICKGATE_FIXED_WINDOW   ? ALONE_AS(fixed_window, __VA_ARGS__)    \
+     : rules[0].algorithm == TICKGATE_SLIDING_WINDOW ? ALONE_AS(sliding_window, __VA_ARGS__)  \
+     : rules[0].algorithm == TICKGATE_SLIDING_LOG    ? ALONE_AS(sliding_log, __VA_ARGS__)     \
                                                      : ALONE_AS(sliding_counter, __VA_ARGS__))
 
 // Uses the plain call for one cost, and the `_units` call for several.
@@ -94,15 +98,26 @@ static void add_rule(char *rest) {
     rule.burst = next_number(&rest);
     rule.slices = (uint32_t)next_number(&rest);
     rule.flags = (uint32_t)next_number(&rest);
+    tickgate_extended_rule *more = &extended[rules_given];
+    more->lockout_ns = next_number(&rest);
+    bool is_behind = *rest == '-';
+    rest += is_behind;
+    more->offset_minutes = (is_behind ? -1 : 1) * (int32_t)next_number(&rest);
+    more->start_day = (uint32_t)next_number(&rest);
+    is_extended = (rules_given > 0 && is_extended) || more->lockout_ns || rule.flags == TICKGATE_CALENDAR;
     const char *unit = cut(&rest, ' ');
     memcpy(units[rules_given], unit, strlen(unit) + 1);
     while (*rest) caps[rules_given][rule.cap_count++] = next_number(&rest);
-    rules[rules_given++] = rule;
+    rules[rules_given++] = more->rule = rule;
 }
 
 static tickgate_result start_alone(struct shadow *shadow) {
     const tickgate_rule *rule = rules;
     size_t size = info.rule_words * sizeof(uint64_t);
+    if (is_extended) {
+        return ALONE_AS(extended_window, init, rule->limit, rule->period_ns, rule->flags, extended->lockout_ns,
+                        extended->offset_minutes, extended->start_day);
+    }
     switch (rule->algorithm) {
     case TICKGATE_TOKEN_BUCKET: return ALONE_AS(token_bucket, init, rule->limit, rule->period_ns, rule->burst);
     case TICKGATE_LEAKY_BUCKET: return ALONE_AS(leaky_bucket, init, rule->limit, rule->period_ns);
@@ -123,7 +138,10 @@ static bool start_policy(const char *text) {
     if (tickgate_policy_parse(&from_text, text, TICKGATE_TOKEN_BUCKET) != TICKGATE_OK) return false;
 
     bool equal = false;
-    OK(tickgate_policy_init(&from_structs, rules, rule_count));
+    OK(tickgate_policy_init_extended(&from_structs, extended, rule_count));
+    OK(tickgate_policy_equals(&from_text, &from_structs, &equal));
+    EQUAL(equal, true);
+    if (!is_extended) OK(tickgate_policy_init(&from_structs, rules, rule_count));
     OK(tickgate_policy_equals(&from_text, &from_structs, &equal));
     EQUAL(equal, true);
 

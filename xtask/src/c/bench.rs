@@ -27,6 +27,7 @@ fn cases() -> Vec<Case> {
         ("token_bucket", None, ", 0"),
         ("leaky_bucket", None, ""),
         ("fixed_window", None, ", 0"),
+        ("extended_window", None, ", 0, PERIOD, 0, 0"),
         ("sliding_window", Some(window), ", 10, 0, NULL, 0, STORAGE"),
         ("sliding_log", Some("TICKGATE_SLIDING_LOG_WORDS(LIMIT)"), ", STORAGE"),
         ("sliding_counter", None, ""),

@@ -25,20 +25,35 @@ fn with_structs(step: &str) -> String {
     policy.iter().flat_map(Policy::rules).map(fields).chain([format!("{step}\n")]).collect()
 }
 
-/// The fields of a `tickgate_rule`. Options come from the rule's text, which has one spelling.
+/// The fields of a `tickgate_extended_rule`. Options come from the rule's text, which has one spelling.
 fn fields(rule: Rule<'_>) -> String {
     let text = rule.to_string();
     let options = || text.split_once('/').map_or("", |(_, rest)| rest).split(' ');
     let value = |name| options().find_map(|option| option.strip_prefix(name));
-    let flags = u8::from(value("aligned").is_some()) + 2 * u8::from(value("strict").is_some());
+    let flag = |name, bit: u8| value(name).map_or(0, |_| bit);
+    let flags = flag("aligned", 1) | flag("strict", 2) | flag("calendar", 4);
     format!(
-        "rule {} {} {} {} {} {flags} {} {}\n",
+        "rule {} {} {} {} {} {flags} {} {} {} {} {}\n",
         rule.algorithm() as u8,
         rule.rate().limit(),
         rule.rate().period_ns(),
         value("burst=").unwrap_or("0"),
         value("slices=").unwrap_or("0"),
+        value("lockout=").and_then(nanos).unwrap_or(0),
+        value("offset=").and_then(minutes).unwrap_or(0),
+        value("starts=").unwrap_or("0"),
         rule.unit(),
         value("caps=").unwrap_or("").replace(':', " "),
     )
+}
+
+/// A length of time, read as a rule's period is.
+fn nanos(time: &str) -> Option<u64> {
+    Some(format!("1/{time}").parse::<Policy>().ok()?.rules().next()?.rate().period_ns())
+}
+
+/// An offset such as `-08:00`.
+fn minutes(offset: &str) -> Option<i32> {
+    let digits: i32 = offset.replace(':', "").parse().ok()?;
+    Some(digits / 100 * 60 + digits % 100)
 }

@@ -58,5 +58,5 @@ pub fn check_firmware(sh: &Shell, machine: &Machine, firmware: &Path) -> Result<
     let held = names(sh, machine, firmware, &[])?;
     ensure!(held.contains("tickgate_keyed_check"), "{} has lost its symbols", firmware.display());
     forbid(firmware, &held, UNWANTED)?;
-    forbid(firmware, &held, &["tickgate_leaky_bucket", "parse", "snapshot"])
+    forbid(firmware, &held, &["tickgate_leaky_bucket", "parse", "snapshot", "extended_window", "calendar"])
 }
