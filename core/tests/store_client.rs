@@ -9,11 +9,11 @@ mod support;
 use std::collections::{HashMap, VecDeque};
 
 use redis::MILLI;
-use support::{SECOND, at, keyed, policy};
+use support::{SECOND, at, policy};
 use tickgate::bindings::store::{
     Answer, Client, Fault, Flight, OnFailure, Reply, Settings, SharedPolicy, Store,
 };
-use tickgate::bindings::{Call, Operation, Outcome, apply};
+use tickgate::bindings::{Call, Keys, Operation, Outcome, Plan};
 use tickgate::{Decision, Key};
 
 const START: u64 = 1_800_000_000 * SECOND;
@@ -126,9 +126,13 @@ impl Process {
     }
 }
 
+fn fallback(text: &str) -> Keys {
+    Keys(tickgate::KeyedLimiter::new(Plan::new(policy(text)), tickgate::TableOptions::new()).unwrap())
+}
+
 #[test]
 fn scenarios() {
-    let (mut process, mut local) = (Process::new("1/s", OnFailure::Raise, MILLI), keyed("1/s"));
+    let (mut process, mut local) = (Process::new("1/s", OnFailure::Raise, MILLI), fallback("1/s"));
     scenario::play(include_str!("scenarios/outages.txt"), |words| {
         let cost = words.get(1).and_then(|cost| cost.parse().ok()).unwrap_or(1);
         let call = match *words {
@@ -136,7 +140,7 @@ fn scenarios() {
                 let index =
                     ["raise", "allow", "deny", "local"].iter().position(|name| *name == choice).unwrap();
                 let choice = [OnFailure::Raise, OnFailure::Allow, OnFailure::Deny, OnFailure::Local][index];
-                (process, local) = (Process::new(&text.join(" "), choice, MILLI), keyed(&text.join(" ")));
+                (process, local) = (Process::new(&text.join(" "), choice, MILLI), fallback(&text.join(" ")));
                 return String::new();
             }
             ["store", state] => {
@@ -174,16 +178,19 @@ fn scenarios() {
         match answer {
             Answer::Decided(decision) => spell(decision),
             Answer::State(snapshot, now) => {
-                let mut copy = tickgate::Limiter::new(local.policy());
+                let mut copy = tickgate::Limiter::new(local.0.policy());
                 copy.restore(&snapshot).unwrap();
                 copy.status(now).rules()[0].used.to_string()
             }
             Answer::Done => "true".into(),
             Answer::Dropped => "false".into(),
-            Answer::Local => match apply(&mut local, Key::default(), &call, at(now)).unwrap() {
+            Answer::Local => match local
+                .apply(&Plan::new(local.0.policy().clone()), Key::default(), &call, at(now))
+                .unwrap()
+            {
                 Outcome::Decided(decision) => spell(decision),
                 Outcome::Done => "false".into(),
-                Outcome::Look => local.status("", at(now)).rules()[0].used.to_string(),
+                Outcome::Look => local.0.status("", at(now)).rules()[0].used.to_string(),
             },
             Answer::Raise => if failure.unwrap().is_of_value { "bad value" } else { "error" }.into(),
         }
