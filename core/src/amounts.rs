@@ -28,6 +28,17 @@ impl Amounts {
         Ok(Settlement { refund: self.above(&actual), charge: actual.above(self) })
     }
 
+    /// The same cost under the policy `to`, less any unit that it does not count. A unit that is new
+    /// there costs what it does in a call that leaves it out.
+    pub(crate) fn translated(&self, from: &Policy, to: &Policy, unnamed: Unnamed<'_>) -> Result<Self, Error> {
+        let is_counted = |&(unit, _): &(&str, u64)| to.units().any(|known| known == unit);
+        let (mut named, mut len) = ([("", 0); MAX_RULES], 0);
+        for (slot, amount) in named.iter_mut().zip(from.units().zip(self.values).filter(is_counted)) {
+            (*slot, len) = (amount, len + 1);
+        }
+        Self::resolve(to, Cost::Named(named.get(..len).unwrap_or_default()), unnamed)
+    }
+
     /// The amounts, in the order of [`Policy::units`].
     pub fn as_slice(&self) -> &[u64] {
         self.values.get(..self.len).unwrap_or_default()

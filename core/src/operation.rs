@@ -9,6 +9,7 @@ use core::time::Duration;
 use crate::amounts::Amounts;
 use crate::bounds::check_span;
 use crate::carry::Plan;
+use crate::policy::Unnamed;
 use crate::table::Keys;
 use crate::{Cost, Decision, Error, ErrorKind, Key, Limiter, Policy, Timestamp};
 
@@ -127,6 +128,20 @@ impl Call {
             Argument::ChargedAt => Timestamp::from_nanos(argument)?.0,
         };
         Ok(Self { operation, cost, argument })
+    }
+
+    /// The same call, for a limiter whose policy has changed since the call was checked against `from`.
+    pub fn translated(self, from: &Plan, to: &Plan) -> Result<Self, Error> {
+        if from == to {
+            return Ok(self);
+        }
+        let unnamed = if self.operation.decides() { Unnamed::OneRequest } else { Unnamed::FREE };
+        Ok(Self { cost: self.cost.translated(from, to, unnamed)?, ..self })
+    }
+
+    /// Its cost.
+    pub fn cost(&self) -> &Amounts {
+        &self.cost
     }
 }
 

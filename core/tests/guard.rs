@@ -31,6 +31,10 @@ impl Limit {
     }
 }
 
+fn plan(limit: &Limit) -> tickgate::bindings::Plan {
+    tickgate::bindings::Plan::new(limit.limiter.policy().clone())
+}
+
 fn guard_of(limits: &[Limit], style: HeaderStyle, is_remote: bool) -> Guard {
     let mut guard = Guard::new(style, ClientKeys::new().trusted_proxies(1), limits.len()).unwrap();
     for Limit { name, limiter, .. } in limits {
@@ -55,13 +59,17 @@ impl Request {
         match self.passage.step(guard) {
             Step::Peek => {
                 for (index, limit) in limits.iter().enumerate() {
-                    self.passage.answer(index, &limit.limiter.peek(key(limit), limit.cost, now).unwrap());
+                    self.passage.answer(
+                        index,
+                        &plan(limit),
+                        &limit.limiter.peek(key(limit), limit.cost, now).unwrap(),
+                    );
                 }
             }
             Step::Check(index) => {
                 let limit = &mut limits[index];
                 let decision = limit.limiter.check(key(limit), limit.cost, now).unwrap();
-                self.passage.answer(index, &decision);
+                self.passage.answer(index, &plan(limit), &decision);
                 self.charges.push((index, decision));
             }
             Step::Admit => return Some(true),

@@ -90,7 +90,7 @@ impl Passage {
     }
 
     fn answer(&self, limit: usize, decision: &Decision) {
-        lock(&self.1).answer(limit, &decision.core);
+        lock(&self.1).answer(limit, &decision.policy.get().0, &decision.core);
     }
 
     fn headers(&self) -> Headers {

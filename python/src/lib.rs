@@ -12,6 +12,7 @@ mod policy;
 mod records;
 mod shortcut;
 mod store;
+mod table;
 mod time_source;
 mod wait;
 

@@ -3,14 +3,15 @@
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyDict};
 use tickgate::Algorithm;
-use tickgate::bindings::{self, Amounts};
+use tickgate::bindings::{self, Amounts, Call, Plan};
 
 use crate::arguments::{self, Given, OwnedCost};
 use crate::errors::{invalid, wrong_value};
+use crate::operation::Operation;
 
 /// A parsed policy. `str` gives text that parses back to it.
 #[pyclass(frozen, module = "tickgate._native")]
-pub struct Policy(pub tickgate::Policy);
+pub struct Policy(pub Plan);
 
 type NamedCost<'py> = Bound<'py, PyDict>;
 
@@ -20,7 +21,10 @@ impl Policy {
     #[pyo3(signature = (policy, algorithm=None))]
     pub fn new(policy: &Bound<'_, PyAny>, algorithm: Option<&Bound<'_, PyAny>>) -> PyResult<Self> {
         let default = algorithm.map(read_algorithm).transpose()?.unwrap_or_default();
-        tickgate::Policy::parse(&arguments::text("policy", policy)?, default).map(Self).map_err(invalid)
+        tickgate::Policy::parse(&arguments::text("policy", policy)?, default)
+            .map(Plan::new)
+            .map(Self)
+            .map_err(invalid)
     }
 
     fn __str__(&self) -> String {
@@ -34,6 +38,20 @@ impl Policy {
             [amount] => Ok(amount.into_pyobject(py)?.into_any()),
             _ => Ok(self.by_name(py, &amounts)?.into_any()),
         }
+    }
+
+    /// A cost that was checked against `source`, for an operation under this policy.
+    fn translate<'py>(
+        &self,
+        py: Python<'py>,
+        source: &Self,
+        operation: Operation,
+        cost: Given<'_, 'py>,
+    ) -> PyResult<NamedCost<'py>> {
+        let call = OwnedCost::new(cost)?.pass(|cost| {
+            Call::new(operation.to_core(), &source.0, cost, 0)?.translated(&source.0, &self.0)
+        })?;
+        self.by_name(py, call.cost())
     }
 
     /// Whether a key with nothing charged would admit the cost at some time.

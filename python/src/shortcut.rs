@@ -6,6 +6,7 @@
 
 use std::ffi::CStr;
 use std::sync::OnceLock;
+use std::time::Duration;
 
 use pyo3::exceptions::PyTypeError;
 use pyo3::ffi::{self, Py_ssize_t, PyCFunctionFastWithKeywords, PyMethodDef, PyObject};
@@ -75,7 +76,7 @@ macro_rules! shortcut {
                 let py = Python::assume_attached();
                 let limiter = Borrowed::from_ptr(py, this).cast_unchecked::<Limiter>();
                 if let Some((key, cost)) = plain_arguments(args, count, keywords)
-                    && let Some(now) = limiter.get().time_source.system_now()
+                    && let Some(now) = limiter.get().time_source().system_now()
                     && let Some(answer) = $answer(py, limiter.get(), key, cost, now)
                 {
                     return answer.into_ptr();
@@ -156,7 +157,9 @@ fn verdict<'py>(
     cost: u64,
     now: Timestamp,
 ) -> Option<Bound<'py, PyAny>> {
-    let allowed = limiter.table().allow(key, cost, now).ok()?;
+    let mut shared = limiter.table.get().lock();
+    let (keys, seat) = shared.parts(limiter.seat);
+    let allowed = keys.allow(&seat.plan, key, cost.into(), now).ok()?;
     Some(PyBool::new(py, allowed).to_owned().into_any())
 }
 
@@ -169,11 +172,19 @@ fn decision<'py>(
     cost: u64,
     now: Timestamp,
 ) -> Option<Bound<'py, PyAny>> {
-    // SAFETY: the limiter keeps its spares alive.
-    let spare = limiter.spares.iter().find(|spare| unsafe { ffi::Py_REFCNT(spare.as_ptr()) } == 1)?;
+    let table = limiter.table.get();
+    // SAFETY: the table keeps its spares alive.
+    let spare = table.spares.iter().find(|spare| unsafe { ffi::Py_REFCNT(spare.as_ptr()) } == 1)?;
     let place = spare.as_ptr().with_addr(std::ptr::from_ref(spare.get()).addr()).cast::<Decision>();
-    // SAFETY: `place` is inside the object. Only the limiter refers to that, Python cannot find
+    // SAFETY: `place` is inside the object. Only the table refers to that, Python cannot find
     // it, and no reference to its contents is live.
-    unsafe { (*place).core = limiter.table().check(key, cost, now).ok()? };
+    let place = unsafe { &mut *place };
+    let mut shared = table.lock();
+    let (keys, seat) = shared.parts(limiter.seat);
+    place.core = keys.reserve(&seat.plan, key, cost.into(), Duration::ZERO, now).ok()?;
+    if !place.policy.is(&seat.policy) {
+        // Freeing a policy runs no Python code.
+        std::mem::replace(&mut place.policy, seat.policy.clone_ref(py)).drop_ref(py);
+    }
     Some(spare.bind(py).clone().into_any())
 }

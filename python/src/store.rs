@@ -42,7 +42,8 @@ impl StoreClient {
         on_failure: &Bound<'_, PyAny>,
         room: (usize, usize),
     ) -> PyResult<Self> {
-        let shared = SharedPolicy::new(policy.get().0.clone()).map_err(|error| invalid(error.message()))?;
+        let shared =
+            SharedPolicy::new((*policy.get().0).clone()).map_err(|error| invalid(error.message()))?;
         let on_failure = match arguments::text("on_failure", on_failure)?.as_str() {
             "raise" => OnFailure::Raise,
             "allow" => OnFailure::Allow,

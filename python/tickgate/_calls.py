@@ -7,16 +7,40 @@ of it, in which an error is a value: nobody has to collect it.
 import asyncio
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
-from typing import Any, Protocol, TypeVar, cast
+from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
-from ._native import Decision, Operation
+from ._native import Decision, Operation, Policy
 from ._types import Cost, Key
 
 T = TypeVar("T")
 
 
 class Starts(Protocol):
+    @property
+    def _policy(self) -> Policy: ...
     def _start(self, operation: Operation, key: Key, cost: Cost, argument: Any = None) -> Any: ...
+
+
+class Ask(NamedTuple):
+    """What a caller wants of a limiter. Its cost is in the units of `policy`, which may since have changed."""
+
+    limiter: Starts
+    policy: Policy
+    key: Key
+    cost: Cost
+
+    def start(self, operation: Operation, argument: Any = None) -> Any:
+        limiter, policy, key, cost = self
+        if (current := limiter._policy) is not policy:
+            cost = current.translate(policy, operation, cost)
+        return limiter._start(operation, key, cost, argument)
+
+    def give_back(self, result: object) -> Any:
+        """Start a refund of the cost, if `result` is a decision that charged it."""
+        # A store that failed may have charged nothing, and a refund would then make quota.
+        if isinstance(result, Decision) and result.allowed and not result.degraded:
+            return self.start(Operation.Refund, result.at_ns)
+        return None
 
 
 def finish(coroutine: Coroutine[Any, Any, T]) -> T:
@@ -46,11 +70,3 @@ def when_done(started: Any, then: Callable[[Any], object]) -> None:
         started.add_done_callback(lambda future: then(future.result()))
     else:
         then(started)
-
-
-def give_back(limiter: Starts, key: Key, cost: Cost, result: object) -> Any:
-    """Start a refund of `cost`, if `result` is a decision that charged it."""
-    # A store that failed may have charged nothing, and a refund would then make quota.
-    if isinstance(result, Decision) and result.allowed and not result.degraded:
-        return limiter._start(Operation.Refund, key, cost, result.at_ns)
-    return None

@@ -3,12 +3,11 @@
 import inspect
 import logging
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from functools import partial
 from types import AsyncGeneratorType, GeneratorType
 from typing import Any, NamedTuple, TypeAlias
 
 from . import _native
-from ._calls import give_back, result_of, when_done
+from ._calls import Ask, result_of, when_done
 from ._limiter import Limiter
 from ._native import HEADER_NAMES, Decision, Operation, Passage, key_id, merge_headers
 from ._pacing import AsyncPacing, Pacing
@@ -126,8 +125,9 @@ class Guard:
         for limiter, key, cost in self._limits:
             its_key = await self.call("key", key, request) if callable(key) else key
             its_cost = await self.call("cost", cost, request) if callable(cost) else cost
-            passage.add(limiter._policy, its_cost)
-            asks.append((limiter, request.client if its_key is None else its_key, its_cost))
+            policy = limiter._policy
+            passage.add(policy, its_cost)
+            asks.append(Ask(limiter, policy, request.client if its_key is None else its_key, its_cost))
         decisions: dict[int, Decision] = {}
         charges: dict[int, Any] = {}
         try:
@@ -135,10 +135,9 @@ class Guard:
                 step, index = passage.step()
                 match step:
                     case "peek":
-                        calls = dict(enumerate(each._start(Operation.Peek, k, c) for each, k, c in asks))
+                        calls = dict(enumerate(ask.start(Operation.Peek) for ask in asks))
                     case "check":
-                        limiter, its_key, its_cost = asks[index]
-                        charges[index] = limiter._start(Operation.Reserve, its_key, its_cost, 0)
+                        charges[index] = asks[index].start(Operation.Reserve, 0)
                         calls = {index: charges[index]}
                     case "admit":
                         charges.clear()
@@ -150,7 +149,7 @@ class Guard:
                     passage.answer(index, decisions[index])
         finally:
             for index, started in charges.items():
-                when_done(started, partial(give_back, *asks[index]))
+                when_done(started, asks[index].give_back)
 
 
 def add_headers(lines: Headers, own: Headers, *, is_outer: bool = True) -> Headers:

@@ -3,12 +3,14 @@
 import functools
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from ._line import Lines
-from ._native import NativeLimiter, Operation, add_shortcuts
+from ._native import NativeLimiter, Operation, Policy, add_shortcuts
 from ._pacing import Pacing
 from ._types import Cost, Duration, Key, OnFull
+
+L = TypeVar("L", bound="Limiter")
 
 
 class Limiter(NativeLimiter, Pacing):
@@ -24,6 +26,7 @@ class Limiter(NativeLimiter, Pacing):
     max_keys, max_bytes: the bounds on its memory, which grows only as keys arrive.
     on_full: with no room, "evict" forgets a little-used key, and "deny" denies the new one.
     snapshot: the result of `snapshot()` under the same policy, to continue from.
+    carry: open a snapshot of any policy. What each key has used comes with it.
     clock: a callable that gives nanoseconds, such as a ManualClock.
 
     A key is a str, bytes or int. A cost is a whole number or, if the policy counts several units,
@@ -32,7 +35,7 @@ class Limiter(NativeLimiter, Pacing):
     """
 
     # With a `__dict__`, CPython would search it before each call.
-    __slots__ = ("__weakref__", "_lines", "_options")
+    __slots__ = ("__weakref__", "_lines", "_options", "_origin")
 
     def __init__(
         self,
@@ -43,17 +46,42 @@ class Limiter(NativeLimiter, Pacing):
         max_bytes: int = 512_000_000,
         on_full: OnFull = "evict",
         snapshot: bytes | bytearray | memoryview | None = None,
+        carry: bool = False,
         clock: Callable[[], int] | None = None,
     ) -> None:
         """Raise ValueError for a mistyped policy, or a snapshot that does not fit it."""
         # `NativeLimiter.__new__` has checked the arguments and made the table.
-        self._options = {"max_keys": max_keys, "max_bytes": max_bytes, "on_full": on_full, "clock": clock}
+        bounds = {"max_keys": max_keys, "max_bytes": max_bytes, "on_full": on_full}
+        self._options: dict[str, Any] = {**bounds, "algorithm": algorithm, "clock": clock}
+        # The limiter from which `with_policy` made this one.
+        self._origin: Limiter | None = None
         self._lines = Lines(clock, remote=False)
 
     @property
     def policy(self) -> str:
         """The policy, as text that parses back to it."""
         return str(self._policy)
+
+    def set_policy(self, policy: str) -> None:
+        """Decide by `policy` from now on. What each key has used comes with it, and waiters see it at once.
+
+        Limiters from `with_policy` keep their own. A mistyped policy raises ValueError, and changes nothing.
+        """
+        self._set_policy(Policy(policy, self._options["algorithm"]))
+        self._lines.hear_of_policy()
+
+    def with_policy(self: L, policy: str) -> L:
+        """Return a limiter with the same keys, clock and waiters, which decides by `policy`.
+
+        pro = limiter.with_policy("10k/day")
+        pro.check("acme")  # what acme has used comes with it
+        """
+        other = NativeLimiter.__new__(type(self), (self, Policy(policy, self._options["algorithm"])))
+        other._options, other._lines = self._options, self._lines
+        other._origin = self if self._origin is None else self._origin
+        if hasattr(self, "__dict__"):
+            vars(other).update(vars(self))
+        return other
 
     def refund(
         self, key: Key = "", cost: Cost = 1, *, charged_at_ns: int | None, now_ns: int | None = None
@@ -90,12 +118,20 @@ class Limiter(NativeLimiter, Pacing):
         return f"{type(self).__name__}({self.policy!r})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        options: dict[str, Any] = {**self._options, "snapshot": self.snapshot()}
-        return (
-            functools.partial(type(self), self.policy, **options),
-            (),
-            (None, {"_supplied": self._supplied}),
-        )
+        # Limiters that are pickled together go on sharing their keys.
+        if self._origin is not None:
+            return Limiter.with_policy, (self._origin, self.policy)
+        return self._maker(), (), (None, {"_supplied": self._supplied})
+
+    def __copy__(self: L) -> L:
+        copy = self._maker()()
+        copy._supplied = self._supplied
+        return copy
+
+    def _maker(self: L) -> Callable[[], L]:
+        # A subclass may not take an option that was never given.
+        options = {name: value for name, value in self._options.items() if name != "algorithm" or value}
+        return functools.partial(type(self), self.policy, **options, snapshot=self.snapshot())
 
 
 # They rely on the GIL, which a free-threaded build can be told to leave off.

@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, cast
 
 from . import _native
-from ._calls import Starts, give_back, when_done
+from ._calls import when_done
 from ._clock import ManualClock, RealTime
 from ._forks import renewed_in_child
 from ._native import Decision, Operation, key_id
@@ -30,7 +30,7 @@ def never_fits() -> ValueError:
 
 
 class Lines:
-    """The waiters of one limiter. If it is `remote`, its calls do I/O."""
+    """The waiters of one limiter, through all its handles. If it is `remote`, its calls do I/O."""
 
     def __init__(self, clock: Callable[[], int] | None = None, *, remote: bool) -> None:
         self.clock = clock if isinstance(clock, ManualClock) else RealTime()
@@ -52,10 +52,18 @@ class Lines:
                 line.core.hear(operation)
                 line.follow()
 
-    async def wait(self, limiter: Starts, key: Key, waiter: Waiter) -> Decision:
-        """Stand in the key's line until admitted."""
+    def hear_of_policy(self) -> None:
+        """Any waiter may now fit sooner, as after a refund."""
         with self.lock:
-            line = self.find(key) or self.by_key.setdefault(key_id(key), Line(self, limiter, key))
+            for line in list(self.by_key.values()):
+                line.core.hear(Operation.Refund)
+                line.follow()
+
+    async def wait(self, waiter: Waiter) -> Decision:
+        """Stand in the key's line until admitted."""
+        key = waiter.ask.key
+        with self.lock:
+            line = self.find(key) or self.by_key.setdefault(key_id(key), Line(self, key))
             waiter.ticket = next(_tickets)
             line.waiters[waiter.ticket] = waiter
         try:
@@ -80,11 +88,11 @@ class Lines:
 class Line:
     """The waiters for one key. `follow` needs the lock."""
 
-    def __init__(self, lines: Lines, limiter: Starts, key: Key) -> None:
+    def __init__(self, lines: Lines, key: Key) -> None:
         self.core = _native.Line(lines.remote)
         self.waiters: OrderedDict[int, Waiter] = OrderedDict()
         self._by_key, self._lock, self._clock = lines.by_key, lines.lock, lines.clock
-        self._limiter, self._key = limiter, key
+        self._key = key
         self._is_following = False
 
     def leave(self, waiter: Waiter) -> None:
@@ -129,7 +137,7 @@ class Line:
 
     def _ask(self, waiter: Waiter, max_wait: float) -> None:
         try:
-            started = self._limiter._start(Operation.Reserve, self._key, waiter.cost, max_wait)
+            started = waiter.ask.start(Operation.Reserve, max_wait)
         except Exception as error:
             started = error
         when_done(started, partial(self._answer, waiter))
@@ -143,9 +151,9 @@ class Line:
             if self.core.answer(waiter.ticket, decision, now):
                 waiter.answer = answer
             else:
-                give_back(self._limiter, self._key, waiter.cost, answer)
+                waiter.ask.give_back(answer)
             self.follow()
 
     def _give_back(self, waiter: Waiter) -> None:
         answer, waiter.answer = waiter.answer, None
-        give_back(self._limiter, self._key, waiter.cost, answer)
+        waiter.ask.give_back(answer)

@@ -84,13 +84,14 @@ class NativeLimiter:
     _supplied: bool | None
     def __new__(
         cls,
-        policy: str,
+        policy: str | tuple[NativeLimiter, Policy],
         *,
         algorithm: str | None = None,
         max_keys: int = 1_000_000,
         max_bytes: int = 512_000_000,
         on_full: OnFull = "evict",
         snapshot: bytes | bytearray | memoryview | None = None,
+        carry: bool = False,
         clock: Callable[[], int] | None = None,
     ) -> Self: ...
     def allow(self, key: Key = "", cost: Cost = 1, *, now_ns: int | None = None) -> bool:
@@ -113,6 +114,7 @@ class NativeLimiter:
     def _perform(
         self, operation: Operation, key: Key, cost: Cost, argument: Any, now_ns: int | None
     ) -> Any: ...
+    def _set_policy(self, policy: Policy) -> None: ...
     @property
     def _policy(self) -> Policy: ...
 
@@ -120,6 +122,7 @@ class NativeLimiter:
 class Policy:
     def __new__(cls, policy: str, algorithm: str | None = None) -> Self: ...
     def resolve(self, cost: Cost) -> Cost: ...
+    def translate(self, source: Policy, operation: Operation, cost: Cost) -> dict[str, int]: ...
     def can_fit(self, cost: Cost) -> bool: ...
     def settle(self, booked: Cost, actual: Cost) -> tuple[dict[str, int], dict[str, int]]: ...
 

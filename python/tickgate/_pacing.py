@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator, Callable, Coroutine, Generator
 from contextlib import aclosing
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
-from ._calls import finish, give_back, result_of
+from ._calls import Ask, Starts, finish, result_of
 from ._line import Lines, never_fits, timed_out
 from ._native import Decision, Operation, Policy, key_id, nanoseconds
 from ._types import Cost, Duration, Key
@@ -24,10 +24,12 @@ _LONGEST_TIMEOUT_NS = 2**63 - 1
 class Permit:
     """The admission that `acquire` waited for. Leaving its `with` block gives no quota back."""
 
-    __slots__ = ("_cost", "_decision", "_key", "_limiter", "_settled")
+    __slots__ = ("_ask", "_decision", "_settled")
 
-    def __init__(self, limiter: "AsyncPacing", key: Key, cost: Cost, decision: Decision) -> None:
-        self._limiter, self._key, self._cost, self._decision = limiter, key, cost, decision
+    def __init__(
+        self, limiter: Starts, key: Key, cost: Cost, decision: Decision, _policy: Policy | None = None
+    ) -> None:
+        self._ask, self._decision = Ask(limiter, _policy or limiter._policy, key, cost), decision
         self._settled = threading.Lock()
 
     @property
@@ -40,7 +42,7 @@ class Permit:
 
         A unit that is not named stays as booked. A second call raises RuntimeError.
         """
-        if not isinstance(self._limiter, Pacing):
+        if not isinstance(self._ask.limiter, Pacing):
             raise TypeError("this limiter's calls must be awaited: use `await permit.settle_async(cost)`")
         finish(self._settle(cost, blocking=True))
 
@@ -49,14 +51,14 @@ class Permit:
         await self._settle(cost, blocking=False)
 
     async def _settle(self, cost: Cost, *, blocking: bool) -> None:
-        unused, extra = self._limiter._policy.settle(self._cost, cost)
+        unused, extra = self._ask.policy.settle(self._ask.cost, cost)
         if not self._settled.acquire(blocking=False):
             raise RuntimeError("the permit is already settled")
         # The charge goes first, so that the waiters whom the refund wakes see both.
         if extra:
-            await result_of(self._limiter._start(Operation.Charge, self._key, extra), blocking=blocking)
+            await result_of(self._ask._replace(cost=extra).start(Operation.Charge), blocking=blocking)
         if unused:
-            await result_of(give_back(self._limiter, self._key, unused, self._decision), blocking=blocking)
+            await result_of(self._ask._replace(cost=unused).give_back(self._decision), blocking=blocking)
 
     def __enter__(self) -> "Permit":
         return self
@@ -65,7 +67,7 @@ class Permit:
         pass
 
     def __repr__(self) -> str:
-        return f"Permit(cost={self._cost!r}, settled={self._settled.locked()})"
+        return f"Permit(cost={self._ask.cost!r}, settled={self._settled.locked()})"
 
 
 class PendingPermit(Coroutine[Any, Any, Permit]):
@@ -151,19 +153,21 @@ class AsyncPacing:
         return _throttled(self, function, key, cost, timeout)
 
     async def _acquire(
-        self, key: Key, cost: Cost, timeout: Duration | None, new_waiter: Callable[[Cost, int], Waiter]
+        self, key: Key, cost: Cost, timeout: Duration | None, new_waiter: Callable[[Ask, int], Waiter]
     ) -> Permit:
-        lines, cost, timeout_ns = self._lines, self._policy.resolve(cost), _timeout_ns(timeout)
+        lines, policy = self._lines, self._policy
+        cost, timeout_ns = policy.resolve(cost), _timeout_ns(timeout)
         # With nobody ahead, most calls need no line. Calls that do I/O would overtake each other.
         if not lines.remote and not lines.find(key):
             if decision := self._start(Operation.Reserve, key, cost, 0):
-                return Permit(self, key, cost, decision)
+                return Permit(self, key, cost, decision, policy)
             if timeout_ns == 0 and decision.reason != "never":
                 raise timed_out()
-        if not self._policy.can_fit(cost):
+        if not policy.can_fit(cost):
             raise never_fits()
-        waiter = new_waiter(cost, FOREVER if timeout_ns is None else lines.clock() + timeout_ns)
-        return Permit(self, key, cost, await lines.wait(self, key, waiter))
+        deadline = FOREVER if timeout_ns is None else lines.clock() + timeout_ns
+        decision = await lines.wait(new_waiter(Ask(self, policy, key, cost), deadline))
+        return Permit(self, key, cost, decision, policy)
 
 
 class Pacing(AsyncPacing):

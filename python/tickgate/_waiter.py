@@ -4,8 +4,8 @@ import asyncio
 import threading
 from abc import ABC, abstractmethod
 
+from ._calls import Ask
 from ._native import Decision
-from ._types import Cost
 
 FOREVER = 2**64 - 1
 
@@ -16,10 +16,10 @@ _LONGEST_THREAD_SLEEP = 0.5
 class Waiter(ABC):
     """Times are nanoseconds on the clock of the waiter's line."""
 
-    __slots__ = ("answer", "cost", "deadline", "loop", "ticket")
+    __slots__ = ("answer", "ask", "deadline", "loop", "ticket")
 
-    def __init__(self, cost: Cost, deadline: int, loop: asyncio.AbstractEventLoop | None) -> None:
-        self.cost = cost
+    def __init__(self, ask: Ask, deadline: int, loop: asyncio.AbstractEventLoop | None) -> None:
+        self.ask = ask
         self.deadline = deadline
         self.loop = loop
         self.ticket = 0
@@ -44,8 +44,8 @@ class Waiter(ABC):
 class ThreadWaiter(Waiter):
     __slots__ = ("_woken",)
 
-    def __init__(self, cost: Cost, deadline: int) -> None:
-        super().__init__(cost, deadline, None)
+    def __init__(self, ask: Ask, deadline: int) -> None:
+        super().__init__(ask, deadline, None)
         self._woken = threading.Event()
 
     def wake(self) -> None:
@@ -67,8 +67,8 @@ class TaskWaiter(Waiter):
     __slots__ = ("_future", "_thread")
     loop: asyncio.AbstractEventLoop
 
-    def __init__(self, cost: Cost, deadline: int) -> None:
-        super().__init__(cost, deadline, asyncio.get_running_loop())
+    def __init__(self, ask: Ask, deadline: int) -> None:
+        super().__init__(ask, deadline, asyncio.get_running_loop())
         self._thread = threading.get_ident()
         self._future: asyncio.Future[None] = self.loop.create_future()
 

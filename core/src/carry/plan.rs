@@ -3,7 +3,7 @@
 use core::borrow::Borrow;
 use core::ops::Deref;
 
-use siphasher::sip::SipHasher13;
+use siphasher::sip128::{Hasher128, SipHasher24};
 
 use crate::policy::Policy;
 use crate::snapshot::put_policy;
@@ -24,11 +24,11 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// The same for equal policies.
+    /// Its tag is the same for equal policies.
     pub fn new(policy: Policy) -> Self {
-        let mut hasher = SipHasher13::new();
+        let mut hasher = SipHasher24::new();
         put_policy(&mut |bytes| core::hash::Hasher::write(&mut hasher, bytes), &policy);
-        Self { tag: core::hash::Hasher::finish(&hasher) & !1 | 2, policy: policy.into() }
+        Self { tag: hasher.finish128().h1 & !1 | 2, policy: policy.into() }
     }
 }
 

@@ -46,13 +46,14 @@ impl core::error::Error for GuardError {}
 #[derive(Clone, Debug)]
 struct Limit {
     name: String,
-    policy: Policy,
+    /// How many it had at the start. Its policy may change, so each decision brings its own.
+    rules: usize,
     is_remote: bool,
 }
 
 impl Limit {
     fn names_in_headers(&self) -> impl Iterator<Item = String> {
-        let rules = self.policy.rules().len();
+        let rules = self.rules;
         (1..=rules)
             .map(move |nth| if rules == 1 { self.name.clone() } else { format!("{}-{nth}", self.name) })
     }
@@ -88,7 +89,7 @@ impl Guard {
         Report::new(name, policy, &decision_with(Timestamp::ZERO, [])).map_err(GuardError::Name)?;
         let name =
             if named || self.count == 1 { name.into() } else { format!("{name}{}", self.limits.len() + 1) };
-        let limit = Limit { name, policy: policy.clone(), is_remote };
+        let limit = Limit { name, rules: policy.rules().len(), is_remote };
         let is_taken =
             |name: &String| self.limits.iter().flat_map(Limit::names_in_headers).any(|its| its == *name);
         if let Some(name) = limit.names_in_headers().find(is_taken) {
@@ -103,7 +104,7 @@ impl Guard {
         let reports = self.limits.iter().zip(passage.decisions());
         // `add` has checked the names.
         let reports: Vec<_> = reports
-            .filter_map(|(limit, decision)| Report::new(&limit.name, &limit.policy, decision).ok())
+            .filter_map(|(limit, (plan, decision))| Report::new(&limit.name, plan, decision).ok())
             .collect();
         debug_assert_eq!(reports.len(), self.limits.len());
         headers(self.style, &reports).map(|header| (header.name(), header.to_string())).collect()

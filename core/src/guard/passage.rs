@@ -9,6 +9,7 @@ use alloc::vec::Vec;
 
 use super::Guard;
 use crate::amounts::Amounts;
+use crate::carry::Plan;
 use crate::http::headers::severity;
 use crate::wide::div;
 use crate::{Algorithm, Decision, Policy};
@@ -29,7 +30,7 @@ pub enum Step {
 #[derive(Clone, Debug)]
 struct Entry {
     cost: Amounts,
-    decision: Option<Decision>,
+    decision: Option<(Plan, Decision)>,
     is_checked: bool,
 }
 
@@ -45,11 +46,11 @@ impl Passage {
         self.entries.push(Entry { cost, decision: None, is_checked: false });
     }
 
-    /// Takes a limit's decision.
-    pub fn answer(&mut self, limit: usize, decision: &Decision) {
+    /// Takes a limit's decision, and the plan under which it was made.
+    pub fn answer(&mut self, limit: usize, plan: &Plan, decision: &Decision) {
         debug_assert!(limit < self.entries.len());
         if let Some(entry) = self.entries.get_mut(limit) {
-            entry.decision = Some(*decision);
+            entry.decision = Some((plan.clone(), *decision));
         }
     }
 
@@ -66,8 +67,8 @@ impl Passage {
             return Step::Peek;
         }
         let limits = || self.entries.iter().zip(&guard.limits).zip(self.decisions()).enumerate();
-        let denials = limits().filter(|(_, (_, decision))| !decision.allowed);
-        let worst = denials.min_by_key(|(_, (_, decision))| core::cmp::Reverse(severity(decision)));
+        let denials = limits().filter(|(_, (_, (_, decision)))| !decision.allowed);
+        let worst = denials.min_by_key(|(_, (_, (_, decision)))| core::cmp::Reverse(severity(decision)));
         let next = match worst {
             Some((index, ((entry, limit), _))) if entry.is_checked || limit.is_remote => {
                 return Step::Deny(index);
@@ -75,7 +76,7 @@ impl Passage {
             // A local limiter counts its denials, and keeps the keys that it denies.
             Some((index, _)) => Some(index),
             None => (limits().filter(|(_, ((entry, _), _))| !entry.is_checked))
-                .min_by_key(|(_, ((entry, limit), decision))| room(&limit.policy, decision, &entry.cost))
+                .min_by_key(|(_, ((entry, _), (plan, decision)))| room(plan, decision, &entry.cost))
                 .map(|(index, _)| index),
         };
         let Some((index, entry)) = next.and_then(|index| Some((index, self.entries.get_mut(index)?))) else {
@@ -85,7 +86,7 @@ impl Passage {
         Step::Check(index)
     }
 
-    pub(super) fn decisions(&self) -> impl Iterator<Item = &Decision> {
+    pub(super) fn decisions(&self) -> impl Iterator<Item = &(Plan, Decision)> {
         self.entries.iter().filter_map(|entry| entry.decision.as_ref())
     }
 }

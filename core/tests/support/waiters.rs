@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use tickgate::bindings::wait::{Line, Setting, Step, Ticket, Waiter};
-use tickgate::bindings::{Call, Operation, Outcome, apply};
-use tickgate::{Decision, Growing, Key, KeyedLimiter};
+use tickgate::bindings::{Call, Keys, Operation, Outcome, Plan};
+use tickgate::{Decision, Key, KeyedLimiter, TableOptions};
 
-use crate::support::{at, keyed};
+use crate::support::{self, at};
 
 pub const MILLI: u64 = 1_000_000;
 
@@ -20,7 +20,8 @@ struct Caller {
 }
 
 pub struct Waiters {
-    pub limiter: KeyedLimiter<Growing>,
+    keys: Keys,
+    plan: Plan,
     pub now: u64,
     /// Who ended, how and when.
     pub ended: Vec<(Ticket, Step, u64)>,
@@ -40,8 +41,10 @@ pub struct Waiters {
 impl Waiters {
     /// With a `latency`, the limiter is remote.
     pub fn new(policy: &str, latency: Option<u64>, is_isolated: bool) -> Self {
+        let plan = Plan::new(support::policy(policy));
         Self {
-            limiter: keyed(policy),
+            keys: Keys(KeyedLimiter::new(plan.clone(), TableOptions::new()).unwrap()),
+            plan,
             now: 0,
             ended: Vec::new(),
             stalled: Vec::new(),
@@ -115,7 +118,7 @@ impl Waiters {
 
     /// What the last rule counts.
     pub fn used(&self) -> u64 {
-        self.limiter.status("", at(self.now)).rules().last().unwrap().used
+        self.keys.status(&self.plan, Key::default(), at(self.now)).rules().last().unwrap().used
     }
 
     pub fn is_empty(&self) -> bool {
@@ -123,8 +126,8 @@ impl Waiters {
     }
 
     fn call(&mut self, operation: Operation, cost: u64, argument: u64) -> Outcome {
-        let call = Call::new(operation, self.limiter.policy(), cost.into(), argument).unwrap();
-        let outcome = apply(&mut self.limiter, Key::default(), &call, at(self.now)).unwrap();
+        let call = Call::new(operation, &self.plan, cost.into(), argument).unwrap();
+        let outcome = self.keys.apply(&self.plan, Key::default(), &call, at(self.now)).unwrap();
         self.line.hear(operation);
         outcome
     }
