@@ -22,7 +22,7 @@ class Starts(Protocol):
 
 
 class Ask(NamedTuple):
-    """What a caller wants of a limiter. Its cost is in the units of `policy`, which may since have changed."""
+    """What a caller wants of a limiter, with a cost in the units of the `policy` that it had then."""
 
     limiter: Starts
     policy: Policy
