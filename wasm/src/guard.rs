@@ -124,7 +124,7 @@ impl RawPassage {
 
     /// The decision is in the numbers.
     pub fn answer(&mut self, limit: usize, policy: &RawPolicy) {
-        self.0.answer(limit, &decision::take(policy.0.rules().len()));
+        self.0.answer(limit, &policy.0, &decision::take(policy.0.rules().len()));
     }
 
     pub fn step(&mut self, guard: &RawGuard) -> GuardStep {

@@ -1,8 +1,6 @@
 //! A policy, and the costs of calls under it.
 
-use alloc::rc::Rc;
-
-use tickgate::bindings::{Amounts, can_fit};
+use tickgate::bindings::{Amounts, Plan, can_fit};
 use tickgate::{Algorithm, Cost, MAX_RULES, Policy};
 use wasm_bindgen::prelude::wasm_bindgen;
 
@@ -18,7 +16,7 @@ pub enum Purpose {
 }
 
 #[wasm_bindgen]
-pub struct RawPolicy(pub(crate) Rc<Policy>);
+pub struct RawPolicy(pub(crate) Plan);
 
 #[wasm_bindgen]
 impl RawPolicy {
@@ -28,7 +26,7 @@ impl RawPolicy {
         let parse = || -> Outcome<Self> {
             let policy = with_text(len, |text| Policy::parse(text, default))?;
             room()?;
-            Ok(Self(Rc::new(policy)))
+            Ok(Self(Plan::new(policy)))
         };
         parse().ok()
     }
@@ -60,7 +58,7 @@ impl RawPolicy {
 
     /// Whether a new key would ever be admitted at this cost.
     pub fn fits(&self, cost: f64) -> bool {
-        can_fit(self.0.clone(), staged_cost(&self.0, cost, &mut None)).unwrap_or(false)
+        can_fit(&self.0, staged_cost(&self.0, cost, &mut None)).unwrap_or(false)
     }
 }
 

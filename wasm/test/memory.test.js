@@ -63,6 +63,48 @@ test("memory plateaus as limiters and waiters come and go, and survivors keep th
   assert.equal(headers["RateLimit-Policy"], '"default";q=7;w=60');
 });
 
+test("policies that nobody holds or uses are freed, with no turn of the event loop", () => {
+  const growth = alone(({ Limiter, used }) => {
+    const limiter = new Limiter("1/s");
+    let now = 0;
+    const churn = (policies) => {
+      for (let count = 0; count < policies; count++) {
+        now += 100;
+        limiter.setPolicy(`${now}/s`);
+        limiter.allow(now % 7, { now });
+        limiter.withPolicy(`${now}/2s fixed_window`).allow(now, { now });
+      }
+      return used();
+    };
+    return -churn(1_000) + churn(10_000);
+  });
+  // A leak would be 18 MB.
+  assert.ok(growth < 2_000_000, `${growth} bytes`);
+});
+
+test("a key that there is no memory to carry is denied, and keeps its state", () => {
+  const outcome = alone(({ Limiter }) => {
+    const free = new Limiter("1/day", { maxKeys: 1e7, maxBytes: 1e9, onFull: "deny" });
+    const large = free.withPolicy("50k/day sliding_log");
+    let keys = 0;
+    while (free.allow(keys)) keys++;
+    const attempts = [
+      () => large.check(0).reason,
+      () => large.peek(0).reason,
+      () => large.status(0),
+      () => free.allow(0),
+    ];
+    return attempts.map((attempt) => {
+      try {
+        return attempt();
+      } catch (error) {
+        return `${error}`;
+      }
+    });
+  }, "--wasm-max-mem-pages=64");
+  assert.deepEqual(outcome, ["full", "full", "RangeError: tickgate's WebAssembly memory is full", false]);
+});
+
 test("running out of WASM memory is a denial or an error, never a trap", () => {
   const outcome = alone(async ({ Limiter }) => {
     const limiter = new Limiter("1/day", { maxKeys: 1e7, maxBytes: 1e9, onFull: "deny" });

@@ -23,13 +23,25 @@ export interface AnyLimiter {
   readonly [BACKEND]: Backend;
 }
 
-/** Refunds `amounts`, if `result` is an admission. A degraded one may not have been charged, so it stays. */
-export function giveBack(
-  backend: Backend,
-  key: Key,
-  amounts: Amounts,
-  result: unknown,
-): MaybePromise<unknown> {
+/** What a caller wants of a limiter, with a cost in the units of the policy that it had then. */
+export interface Ask {
+  backend: Backend;
+  key: Key;
+  policy: Policy;
+  amounts: Amounts;
+}
+
+/** @internal */
+export function start<T = Decision>(
+  ask: Ask,
+  operation: Operation,
+  argument: Call["argument"] = 0,
+): MaybePromise<T> {
+  return ask.backend.apply({ operation, key: ask.key, policy: ask.policy, amounts: ask.amounts, argument });
+}
+
+/** @internal Refunds the cost, if `result` is an admission. A degraded one may not have been charged, so it stays. */
+export function giveBack(ask: Ask, result: unknown): MaybePromise<unknown> {
   if (!(result instanceof Decision) || result.atNs === null || result.degraded) return;
-  return backend.apply({ operation: Operation.Refund, key, amounts, argument: result.atNs });
+  return start(ask, Operation.Refund, result.atNs);
 }

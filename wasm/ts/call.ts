@@ -8,6 +8,8 @@ import type { BlockOptions, CallOptions, Key, RefundOptions, ReserveOptions } fr
 export interface Call {
   operation: Operation;
   key: Key;
+  /** The one whose units `amounts` are in. A limiter may have changed its own since. */
+  policy: Policy;
   amounts: Amounts;
   /** `maxWaitMs`, `chargedAtNs`, `durationMs` or 0. */
   argument: number | bigint;
@@ -44,7 +46,7 @@ export function readCall(policy: Policy, operation: Operation, key: unknown, opt
   const [known, read] = SIGNATURES[operation];
   const [checked, given] = [checkKey(key), checkOptions(options, known)];
   const [amounts, argument] = read(policy, given);
-  return { operation, key: checked, amounts, argument, now: checkTime(given.now, given.nowNs) };
+  return { operation, key: checked, policy, amounts, argument, now: checkTime(given.now, given.nowNs) };
 }
 
 /** `check` is a `reserve` with no wait, and has no option for one. */
@@ -52,5 +54,5 @@ export function readCheck(policy: Policy, given: unknown, options?: CallOptions)
   const key = checkKey(given);
   const { cost, now, nowNs } = checkOptions(options, CALL_OPTIONS);
   const amounts = policy.toAdmit(cost);
-  return { operation: Operation.Reserve, key, amounts, argument: 0, now: checkTime(now, nowNs) };
+  return { operation: Operation.Reserve, key, policy, amounts, argument: 0, now: checkTime(now, nowNs) };
 }

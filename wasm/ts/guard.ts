@@ -10,11 +10,18 @@ import {
   isRecord,
   wrongType,
 } from "./arguments.js";
-import { type AnyLimiter, BACKEND, type Backend, giveBack, type MaybePromise } from "./backend.js";
+import {
+  type AnyLimiter,
+  type Ask,
+  BACKEND,
+  type Backend,
+  giveBack,
+  type MaybePromise,
+  start,
+} from "./backend.js";
 import { checkName, Decision, HEADER_STYLES, type HeaderLines, takeHeaders } from "./decision.js";
 import { numbers, ok, putAmounts, putText, takeText } from "./exchange.js";
 import { Limiter } from "./limiter.js";
-import type { Amounts } from "./policy.js";
 import type { Cost, HeaderStyle, Key } from "./types.js";
 
 interface Charge<Request> {
@@ -67,10 +74,7 @@ interface Check<Request> extends Charge<Request> {
 }
 
 /** One limit's part in a request. */
-interface Ask {
-  backend: Backend;
-  key: Key;
-  amounts: Amounts;
+interface Part extends Ask {
   decision?: Decision;
 }
 
@@ -115,8 +119,10 @@ export class Guard<Request> {
     );
     this.#checks = items.map((item) => toCheck(item, given));
     this.#isRemote = this.#checks.some(({ backend }) => backend.isRemote);
-    for (const { name, backend } of this.#checks)
-      ok(this.#raw.add(putText(name ?? "default"), name !== undefined, backend.policy.raw, backend.isRemote));
+    for (const { name, backend } of this.#checks) {
+      const { raw } = backend.policy;
+      ok(this.#raw.add(putText(name ?? "default"), name !== undefined, raw, backend.isRemote));
+    }
   }
 
   /** Gives nothing if the client has hung up, and taken with it the address that would be its key. */
@@ -129,7 +135,7 @@ export class Guard<Request> {
     // A Unix socket has no address at either end. TCP that has been reset still has its own.
     const hasHungUp = client === "" && (socket?.destroyed || socket?.localAddress);
     if (this.#exempt && (await this.#exempt(request, client))) return { denial: undefined, headers: [] };
-    const asks: Ask[] = [];
+    const asks: Part[] = [];
     for (const { backend, key, cost } of this.#checks) {
       const own = typeof key === "function" ? await key(request, client) : key;
       // A function that takes the address is likely to put it in its key.
@@ -138,32 +144,31 @@ export class Guard<Request> {
         if (warning && !this.#hasWarned) console.warn(`tickgate: ${warning} (trustedProxies).`);
         this.#hasWarned ||= warning !== "";
       }
-      const amounts = backend.policy.toAdmit(typeof cost === "function" ? await cost(request) : cost);
-      asks.push({ backend, key: checkKey(own ?? client), amounts });
+      const given = typeof cost === "function" ? await cost(request) : cost;
+      const { policy } = backend;
+      asks.push({ backend, policy, amounts: policy.toAdmit(given), key: checkKey(own ?? client) });
     }
     return await this.#pass(asks);
   }
 
   /** Local limiters answer without an `await`, so no other request comes in between. */
-  async #pass(asks: Ask[]): Promise<Verdict> {
+  async #pass(asks: Part[]): Promise<Verdict> {
     const passage = ok(this.#raw.begin());
-    const charged: Ask[] = [];
-    const start = (operation: Operation, { backend, key, amounts }: Ask) =>
-      backend.apply({ operation, key, amounts, argument: 0 });
+    const charged: Part[] = [];
     const answer = (decision: Decision, limit: number) => {
       asks[limit].decision = decision;
       passage.answer(limit, Decision.put(decision).raw);
     };
     try {
-      for (const { backend, amounts } of asks) ok(passage.add(backend.policy.raw, putAmounts(amounts)));
+      for (const { policy, amounts } of asks) ok(passage.add(policy.raw, putAmounts(amounts)));
       for (;;) {
         const step = passage.step(this.#raw);
         const limit = numbers()[0];
         if (step === GuardStep.Peek) {
-          const calls = asks.map((ask) => start(Operation.Peek, ask));
+          const calls = asks.map((ask) => start(ask, Operation.Peek));
           (this.#isRemote ? await Promise.all(calls) : (calls as Decision[])).forEach(answer);
         } else if (step === GuardStep.Check) {
-          const call = start(Operation.Reserve, asks[limit]);
+          const call = start(asks[limit], Operation.Reserve);
           answer(call instanceof Promise ? await call : call, limit);
           charged.push(asks[limit]);
         } else {
@@ -175,7 +180,7 @@ export class Guard<Request> {
       }
     } finally {
       passage.free();
-      const refunds = charged.map((ask) => giveBack(ask.backend, ask.key, ask.amounts, ask.decision));
+      const refunds = charged.map((ask) => giveBack(ask, ask.decision));
       if (this.#isRemote) await Promise.allSettled(refunds);
     }
   }

@@ -1,14 +1,13 @@
-import { Applied, Operation, RawTable, writes } from "#bindings";
-import { checkCallback, checkChoice, checkInteger, checkOptions, isBytes, wrongType } from "./arguments.js";
+import { Applied, Operation, writes } from "#bindings";
 import { BACKEND, type Backend } from "./backend.js";
 import { type Call, readCall, readCheck } from "./call.js";
 import type { SystemClock } from "./clock.js";
 import { Decision } from "./decision.js";
-import { numbers, ok, putAmounts, putArgument, putBytes, putKey, takeBytes } from "./exchange.js";
+import { numbers, ok, putAmounts, putArgument, putKey, takeBytes } from "./exchange.js";
 import type { Permit } from "./permit.js";
-import { Policy } from "./policy.js";
+import type { Policy } from "./policy.js";
 import { takeStatus } from "./status.js";
-import { TimeSource } from "./time-source.js";
+import { Table } from "./table.js";
 import type {
   AcquireOptions,
   BlockOptions,
@@ -23,13 +22,8 @@ import type {
 } from "./types.js";
 import { Waiting } from "./waiting.js";
 
-const OPTIONS = ["algorithm", "maxKeys", "maxBytes", "onFull", "snapshot", "clock"];
-
-/**
- * The hash gets a secret seed at this call: too soon for anyone to have flooded the table, and late
- * enough that a short script never loads Node's `crypto`, which takes longer than this package.
- */
-const SEED_AT_CALL = 64;
+/** While `withPolicy` makes a limiter: the table to share, and the policy. */
+let sharing: [Table, Policy] | undefined;
 
 /**
  * A rate limit for each of many keys, in this process's memory. It needs no freeing.
@@ -40,33 +34,16 @@ const SEED_AT_CALL = 64;
  * ```
  */
 export class Limiter {
-  readonly #policy: Policy;
-  readonly #table: RawTable;
-  readonly #timeSource: TimeSource;
-  #callsUntilSeed = SEED_AT_CALL;
-  /** Set once a call with a text key and no options has nothing left to check or set up. */
+  readonly #table: Table;
+  #policy: Policy;
+  /** The table's, once it has one and if a cost of 1 is enough for the policy. */
   #plainClock: SystemClock | undefined;
   #backend: Backend | undefined;
-  #waiting: Waiting | undefined;
 
   constructor(policy: string, options?: LimiterOptions) {
-    const {
-      algorithm,
-      maxKeys = 100_000,
-      maxBytes = 32_000_000,
-      onFull,
-      snapshot,
-      clock,
-    } = checkOptions(options, OPTIONS);
-    checkInteger(maxKeys, "maxKeys", undefined, 1);
-    checkInteger(maxBytes, "maxBytes");
-    checkCallback(clock, "clock");
-    const denies = checkChoice(onFull, "onFull", ["evict", "deny"]) === 1;
-    if (snapshot !== undefined && !isBytes(snapshot)) throw wrongType("snapshot", "a Uint8Array", snapshot);
-    this.#policy = new Policy(policy, algorithm);
-    this.#table = ok(RawTable.create(this.#policy.raw, maxKeys, maxBytes, denies, Math.random()));
-    if (snapshot) ok(this.#table.restore(putBytes(snapshot)));
-    this.#timeSource = new TimeSource(clock, this.#table.time_ms());
+    this.#table = sharing?.[0] ?? new Table(policy, options);
+    this.#policy = sharing?.[1] ?? this.#table.policy;
+    this.#findPlainClock();
   }
 
   /** The policy in its one spelling, which is the same for equal policies. */
@@ -74,17 +51,43 @@ export class Limiter {
     return this.#policy.text;
   }
 
+  /**
+   * Decides by `policy` from now on. What each key has used comes with it, and waiters see it at once.
+   * Limiters from `withPolicy` keep their own. A mistyped policy throws, and changes nothing.
+   */
+  setPolicy(policy: string): void {
+    this.#policy = this.#table.expect(policy);
+    this.#findPlainClock();
+    this.#table.waiting?.hearOfPolicy();
+  }
+
+  /**
+   * A limiter with the same keys, clock and waiters, which decides by `policy`.
+   *
+   * ```js
+   * limiter.withPolicy("10k/day").check("acme"); // what acme has used comes with it
+   * ```
+   */
+  withPolicy(policy: string): Limiter {
+    sharing = [this.#table, this.#table.expect(policy)];
+    try {
+      return new Limiter(policy);
+    } finally {
+      sharing = undefined;
+    }
+  }
+
   /** Charges the cost and returns true if every rule admits it. A denial charges nothing. */
   allow(key?: Key, options?: CallOptions): boolean {
     const clock = this.#plainClock;
     if (clock === undefined || options !== undefined || typeof key !== "string")
       return this.#allow(readCheck(this.#policy, key, options));
-    return this.#table.allow(putKey(key), 1, clock.now());
+    return this.#table.use(this.#policy).allow(putKey(key), 1, clock.now());
   }
 
-  #allow({ key, amounts, now }: Call): boolean {
+  #allow({ key, policy, amounts, now }: Call): boolean {
     const time = this.#begin(now);
-    return this.#table.allow(putKey(key), putAmounts(amounts), time);
+    return this.#table.use(policy).allow(putKey(key), putAmounts(amounts), time);
   }
 
   /** Like `allow`, with what is left and how long to wait. */
@@ -92,14 +95,14 @@ export class Limiter {
     const clock = this.#plainClock;
     if (clock === undefined || options !== undefined || typeof key !== "string")
       return this.#check(readCheck(this.#policy, key, options));
-    ok(this.#table.check(putKey(key), 1, clock.now()));
+    ok(this.#table.use(this.#policy).check(putKey(key), 1, clock.now()));
     return new Decision(this.#policy);
   }
 
-  #check({ key, amounts, now }: Call): Decision {
+  #check({ key, policy, amounts, now }: Call): Decision {
     const time = this.#begin(now);
-    ok(this.#table.check(putKey(key), putAmounts(amounts), time));
-    return new Decision(this.#policy);
+    ok(this.#table.use(policy).check(putKey(key), putAmounts(amounts), time));
+    return new Decision(policy);
   }
 
   /** The decision that `check` would make, with nothing charged. */
@@ -134,8 +137,8 @@ export class Limiter {
 
   /** Waits until the cost is admitted, first come, first served. Giving up loses no quota. */
   acquire(key?: Key, options?: AcquireOptions): Promise<Permit> {
-    this.#waiting ??= new Waiting(this[BACKEND]);
-    return this.#waiting.acquire(key, options);
+    this.#table.waiting ??= new Waiting();
+    return this.#table.waiting.acquire(this[BACKEND], key, options);
   }
 
   /** What the key has used and has left under each rule. Changes nothing. */
@@ -145,48 +148,49 @@ export class Limiter {
 
   /** Counts of keys and calls. */
   stats(): Stats {
-    this.#table.stats();
+    this.#table.raw.stats();
     const [keys, admissions, denials, evictions, refusals] = numbers();
     return { keys, admissions, denials, evictions, refusals };
   }
 
   /** The state of every key, which the `snapshot` option opens in any language. */
   snapshot(): Uint8Array {
-    ok(this.#table.snapshot());
+    ok(this.#table.use(this.#policy).snapshot());
     return takeBytes();
   }
 
   get [BACKEND](): Backend {
-    this.#backend ??= { policy: this.#policy, isRemote: false, apply: (call) => this.#apply(call) };
+    const getPolicy = () => this.#policy;
+    this.#backend ??= {
+      get policy() {
+        return getPolicy();
+      },
+      isRemote: false,
+      apply: (call) => this.#apply(call),
+    };
     return this.#backend;
   }
 
-  /** Starts a call that can change the table, and returns its time argument. */
+  #findPlainClock(): void {
+    this.#plainClock = this.#policy.unitCount === 1 ? this.#table.plainClock : undefined;
+  }
+
   #begin(supplied: Call["now"]): number {
-    if (this.#callsUntilSeed > 0 && --this.#callsUntilSeed === 0) this.#seed();
-    return this.#timeSource.put(supplied, true);
+    const time = this.#table.begin(supplied);
+    this.#findPlainClock();
+    return time;
   }
 
-  #seed(): void {
-    try {
-      const [high, low] = crypto.getRandomValues(new Uint32Array(2));
-      this.#table.reseed(high, low);
-      if (this.#policy.unitCount === 1) this.#plainClock = this.#timeSource.systemClock;
-    } catch {
-      // A Worker has no randomness at module scope.
-      this.#callsUntilSeed = SEED_AT_CALL;
-    }
-  }
-
-  #apply<T>({ operation, key, amounts, argument, now }: Call): T {
-    const time = writes(operation) ? this.#begin(now) : this.#timeSource.put(now, false);
-    switch (ok(this.#table.apply(operation, putKey(key), putAmounts(amounts), putArgument(argument), time))) {
+  #apply<T>({ operation, key, policy, amounts, argument, now }: Call): T {
+    const time = writes(operation) ? this.#begin(now) : this.#table.timeSource.put(now, false);
+    const [raw, source] = [this.#table.use(this.#policy), policy.raw];
+    switch (ok(raw.apply(source, operation, putKey(key), putAmounts(amounts), putArgument(argument), time))) {
       case Applied.Decided:
         return new Decision(this.#policy) as T;
       case Applied.Status:
         return takeStatus(this.#policy) as T;
       case Applied.Done:
-        return this.#waiting?.hear(key, operation) as T;
+        return this.#table.waiting?.hear(key, operation) as T;
     }
   }
 }

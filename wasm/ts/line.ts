@@ -2,16 +2,14 @@
 
 import { Operation, RawLine, WaitStep } from "#bindings";
 import { isolatesRequests } from "#runtime";
-import { type Backend, giveBack } from "./backend.js";
+import { type Ask, giveBack, start } from "./backend.js";
 import { Decision } from "./decision.js";
 import { numbers, ok } from "./exchange.js";
-import type { Amounts } from "./policy.js";
 import type { Alarm, SteadyClock } from "./sleep.js";
-import type { Key } from "./types.js";
 
 export interface Waiter {
   ticket: number;
-  amounts: Amounts;
+  ask: Ask;
   deadline: number;
   alarm: Alarm;
   /** What its `reserve` came to: a decision or an error. A booking is refunded if it does not go. */
@@ -27,12 +25,11 @@ export class Line {
   #isClosed = false;
 
   constructor(
-    readonly backend: Backend,
-    readonly key: Key,
+    isRemote: boolean,
     readonly clock: SteadyClock,
     readonly onClose: () => void,
   ) {
-    this.#raw = ok(RawLine.create(backend.isRemote, isolatesRequests));
+    this.#raw = ok(RawLine.create(isRemote, isolatesRequests));
   }
 
   /** The next step for `waiter` itself, who joins the line if it is not in it. */
@@ -56,7 +53,7 @@ export class Line {
   /** A refund that fails leaves less quota, and its caller has nothing to do about that. */
   giveBack(waiter: Waiter, answer = waiter.answer): Promise<unknown> | undefined {
     if (answer === waiter.answer) waiter.answer = undefined;
-    const refund = giveBack(this.backend, this.key, waiter.amounts, answer);
+    const refund = giveBack(waiter.ask, answer);
     return refund instanceof Promise ? refund.catch(() => {}) : undefined;
   }
 
@@ -119,8 +116,7 @@ export class Line {
     };
     let answer: unknown;
     try {
-      const [{ key }, { amounts }] = [this, waiter];
-      answer = this.backend.apply({ operation: Operation.Reserve, key, amounts, argument: maxWaitMs });
+      answer = start(waiter.ask, Operation.Reserve, maxWaitMs);
     } catch (error) {
       answer = error;
     }

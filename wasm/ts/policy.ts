@@ -18,10 +18,9 @@ const MAX_RULES = 8;
 /** A checked cost: a number if the policy has one unit, or else one for each unit. */
 export type Amounts = number | readonly number[];
 
-/** A parsed policy. Whatever holds one keeps its WASM memory alive. */
+/** A parsed policy. Whatever holds one can use it. */
 export class Policy {
-  /** @internal */
-  readonly raw: RawPolicy;
+  #raw: RawPolicy | undefined;
   /** The policy in its one spelling. */
   readonly text: string;
   readonly rules: readonly { unit: string; limit: number }[];
@@ -31,7 +30,7 @@ export class Policy {
 
   constructor(text: unknown, algorithm?: unknown) {
     const fallback = checkChoice(algorithm, "algorithm", ALGORITHMS);
-    this.raw = ok(RawPolicy.parse(putText(checkText(text, "policy")), fallback));
+    this.#raw = ok(RawPolicy.parse(putText(checkText(text, "policy")), fallback));
     ok(this.raw.describe());
     const limits = numbers().slice(0, MAX_RULES);
     const [printed, ...units] = takeText().split("\n");
@@ -39,6 +38,18 @@ export class Policy {
     this.rules = units.map((unit, index) => ({ unit, limit: limits[index] }));
     this.units = [...new Set(units)];
     this.unitCount = this.units.length;
+  }
+
+  /** @internal It may use the exchange's input, so read it before staging any. */
+  get raw(): RawPolicy {
+    this.#raw ??= ok(RawPolicy.parse(putText(this.text), 0));
+    return this.#raw;
+  }
+
+  /** Frees its WASM memory until it is next used. */
+  release(): void {
+    this.#raw?.free();
+    this.#raw = undefined;
   }
 
   /** The cost of a check, peek, reserve or acquire. */
@@ -80,10 +91,11 @@ export class Policy {
     // One name too many is enough for the core's error. Commas end names, and are in no unit.
     const units = Object.keys(cost).slice(0, MAX_RULES + 1);
     const amounts = units.map((unit) => checkInteger(cost[unit], `cost.${unit}`, MAX_COST));
+    const { raw } = this;
     const length = putText(units.map((unit) => `${unit.replaceAll(",", "?")},`).join(""));
     numbers().set(typeof booked === "number" ? [booked] : booked);
     numbers().set(amounts, MAX_RULES);
-    ok(this.raw.resolve(purpose, length));
+    ok(raw.resolve(purpose, length));
     return this.#takeAmounts(0);
   }
 

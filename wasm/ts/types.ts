@@ -27,6 +27,8 @@ export interface LimiterOptions {
   onFull?: "evict" | "deny" | undefined;
   /** The state to start from, made by `snapshot()` in any language under the same policy. */
   snapshot?: Uint8Array | undefined;
+  /** Opens a snapshot of any policy. What each key has used comes with it. */
+  carry?: boolean | undefined;
   /** Replaces the default clock. It returns nanoseconds. */
   clock?: (() => bigint) | undefined;
 }

@@ -1,6 +1,6 @@
 // `acquire`: one waiter's sleeps, in the line of its key.
 
-import { identify_key, type Operation, WaitStep } from "#bindings";
+import { identify_key, Operation, WaitStep } from "#bindings";
 import { isolatesRequests } from "#runtime";
 import { checkInteger, checkKey, checkOptions, MAX_SPAN_MS, wrongType } from "./arguments.js";
 import type { Backend } from "./backend.js";
@@ -22,45 +22,47 @@ function neverFits(): RangeError {
   return new RangeError("cost is more than the policy can ever admit");
 }
 
-/** The waiters of one limiter. */
+/** The waiters of one limiter, through all its handles. */
 export class Waiting {
-  readonly #backend: Backend;
   readonly #lines = new Map<string, Line>();
   readonly #clock = new SteadyClock();
   #tickets = 0;
   /** The number of lines at which to look for those whose waiters have all vanished. */
   #sweepAt = 16;
 
-  constructor(backend: Backend) {
-    this.#backend = backend;
-  }
-
   /** Tells the key's waiters of an operation on it. */
   hear(key: Key, operation: Operation): void {
     if (this.#lines.size > 0) this.#lines.get(identify(key))?.hear(operation);
   }
 
+  /** Any waiter may now fit sooner, as after a refund. */
+  hearOfPolicy(): void {
+    for (const line of this.#lines.values()) line.hear(Operation.Refund);
+  }
+
   async acquire<Settled extends void | Promise<void>>(
+    backend: Backend,
     given: unknown,
     options: AcquireOptions | undefined,
   ): Promise<Permit<Settled>> {
     const checked = checkKey(given);
     const key = typeof checked === "object" ? new Uint8Array(checked) : checked;
     const { cost, timeoutMs, signal } = checkOptions(options, ["cost", "timeoutMs", "signal"]);
-    const amounts = this.#backend.policy.toAdmit(cost);
+    const { policy } = backend;
+    const ask = { backend, key, policy, amounts: policy.toAdmit(cost) };
     const timeout = timeoutMs === undefined ? Infinity : checkInteger(timeoutMs, "timeoutMs", MAX_SPAN_MS);
     if (signal !== undefined && typeof signal?.addEventListener !== "function") {
       throw wrongType("signal", "an AbortSignal", signal);
     }
-    if (!this.#backend.policy.fits(amounts)) throw neverFits();
+    if (!policy.fits(ask.amounts)) throw neverFits();
     const [id, alarm] = [identify(key), new Alarm(this.#clock, signal)];
-    const waiter: Waiter = { ticket: ++this.#tickets, amounts, deadline: this.#clock.now() + timeout, alarm };
+    const waiter: Waiter = { ticket: ++this.#tickets, ask, deadline: this.#clock.now() + timeout, alarm };
     let line: Line | undefined;
     try {
       for (;;) {
         if (signal?.aborted) throw signal.reason;
         // In a Worker, its line may have closed while it was late.
-        line = this.#lines.get(id) ?? this.#open(id, key);
+        line = this.#lines.get(id) ?? this.#open(id, backend.isRemote);
         const step = line.poll(waiter);
         if (step === WaitStep.Go) break;
         if (step === WaitStep.Failed) throw waiter.answer;
@@ -77,15 +79,15 @@ export class Waiting {
       throw error;
     }
     line.leave(waiter);
-    return new Permit(this.#backend, key, amounts, waiter.answer as Decision);
+    return new Permit(ask, waiter.answer as Decision);
   }
 
-  #open(id: string, key: Key): Line {
+  #open(id: string, isRemote: boolean): Line {
     if (isolatesRequests && this.#lines.size >= this.#sweepAt) {
       for (const line of this.#lines.values()) line.forgetVanished();
       this.#sweepAt = 2 * this.#lines.size + 16;
     }
-    const line = new Line(this.#backend, key, this.#clock, () => this.#lines.delete(id));
+    const line = new Line(isRemote, this.#clock, () => this.#lines.delete(id));
     this.#lines.set(id, line);
     return line;
   }

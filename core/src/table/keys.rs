@@ -40,6 +40,13 @@ impl Keys {
         Ok(())
     }
 
+    /// Whether a `status`, which cannot fail, will get the memory that it needs to carry `key`.
+    #[cfg(feature = "bindings")]
+    pub fn has_memory_for(&self, plan: &Plan, key: Key) -> bool {
+        let changed = self.0.table.memory.changed.as_ref();
+        changed.is_none_or(|changed| changed.table.account(plan, key).has_memory_for(plan))
+    }
+
     #[inline(always)]
     pub fn allow(&mut self, plan: &Plan, key: Key, cost: Cost<'_>, now: Timestamp) -> Result<bool, Error> {
         under!(plan, self.as_mut().allow(key, cost, now))

@@ -45,7 +45,8 @@ export function play(script) {
     const text = step.slice(verb.length + 1);
     if (verb === "set_policy") limiter.setPolicy(text);
     else if (verb === "with_policy") limiter = limiter.withPolicy(text);
-    else if (verb === "carry") limiter = new Limiter(text, { ...BOUNDS, snapshot: limiter.snapshot(), carry: true });
+    else if (verb === "carry")
+      limiter = new Limiter(text, { ...BOUNDS, snapshot: limiter.snapshot(), carry: true });
     else if (verb === "policy") {
       limiter = undefined;
       limiter = new Limiter(text, BOUNDS);

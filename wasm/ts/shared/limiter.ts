@@ -52,7 +52,7 @@ export abstract class SharedLimiter {
   readonly #policy: Policy;
   readonly #local: Backend | undefined;
   readonly #timeSource = new TimeSource(undefined, 0);
-  readonly #waiting: Waiting;
+  readonly #waiting = new Waiting();
   readonly #newClient: () => Client;
   #client: Client | undefined;
   #isDegraded = false;
@@ -75,7 +75,6 @@ export abstract class SharedLimiter {
     // A Worker's requests may share no promise or timer, so there only the calls of one turn go together.
     this.#newClient = () => new Client(model, send, isolatesRequests);
     this[BACKEND] = { policy: this.#policy, isRemote: true, apply: (call) => this.#apply(call) };
-    this.#waiting = new Waiting(this[BACKEND]);
   }
 
   /** The policy in its one spelling, which is the same for equal policies. */
@@ -130,7 +129,7 @@ export abstract class SharedLimiter {
 
   /** Waits until the cost is admitted, first come, first served in this process. */
   acquire(key?: Key, options?: AcquireOptions): Promise<Permit<Promise<void>>> {
-    return this.#waiting.acquire(key, options);
+    return this.#waiting.acquire(this[BACKEND], key, options);
   }
 
   #apply<T>(call: Call): Promise<T> {
@@ -182,10 +181,7 @@ export abstract class SharedLimiter {
   }
 
   #locally(local: Backend, call: Call): object | boolean {
-    const given = call.amounts;
-    const inItsOrder = (all: readonly number[]) =>
-      local.policy.units.map((unit) => all[this.#policy.units.indexOf(unit)]);
-    const result = local.apply({ ...call, amounts: typeof given === "number" ? given : inItsOrder(given) });
+    const result = local.apply(call);
     return result instanceof Decision ? Object.assign(result, { degraded: true }) : (result ?? false);
   }
 }
