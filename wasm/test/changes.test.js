@@ -173,7 +173,7 @@ test("middleware tells of the policy of the moment", async () => {
     { limiter, name: "plan" },
     { limiter: "9/day", name: "all" },
   ];
-  const handler = rateLimit(limits, { key: "k" })(() => new Response());
+  const handler = rateLimit(limits, () => new Response(), { key: "k" });
   const get = async () => {
     const { status, headers } = await handler(new Request("http://localhost/"));
     return `${status} ${headers.get("RateLimit-Policy").replaceAll(";w=86400", "")}`;
