@@ -1,4 +1,4 @@
-// `cargo xtask bench js [-- speed footprint size waiters]` prints Markdown tables.
+// `cargo xtask bench js [-- speed footprint size waiters plans]` prints Markdown tables.
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
@@ -143,8 +143,66 @@ async function waiters() {
   );
 }
 
+/** Each key keeps to one plan, and every call is admitted. */
+function planned(count, keys) {
+  const base = new Limiter(`${LIMIT}/s`);
+  const handles = Array.from({ length: count }, (_, nth) =>
+    count === 1 ? base : base.withPolicy(`${LIMIT + 1 + nth}/s`),
+  );
+  const byKey = new Map([...new Set(keys)].map((key, nth) => [key, handles[nth % count]]));
+  return keys.map((key) => byKey.get(key));
+}
+
+/** The longest call in milliseconds, from `setPolicy` until every key is carried. */
+function longestCall(keys) {
+  const limiter = new Limiter("20/day", { maxKeys: keys.length, maxBytes: 512_000_000 });
+  assert(keys.every((key) => limiter.allow(key)));
+  const time = (call) => {
+    const start = performance.now();
+    call();
+    return performance.now() - start;
+  };
+  const first = time(() => limiter.setPolicy("50/day"));
+  return keys.reduce(
+    (longest, key) =>
+      Math.max(
+        longest,
+        time(() => limiter.allow(key)),
+      ),
+    first,
+  );
+}
+
+function plans() {
+  const [counts, keys] = [[1, 3, 10_000], draw(10_000)];
+  const contenders = counts.map((count) => planned(count, keys));
+  const ways = {
+    allow: (handles) => keys.every((key, call) => handles[call].allow(key)),
+    check: (handles) => keys.every((key, call) => handles[call].check(key).allowed),
+  };
+  const rows = Object.entries(ways).map(([name, run]) => {
+    const times = counts.map(() => []);
+    for (let round = -2; round < ROUNDS; round++) {
+      for (const [index, handles] of contenders.entries()) {
+        const start = performance.now();
+        assert(run(handles));
+        if (round >= 0) times[index].push(((performance.now() - start) * 1e6) / keys.length);
+      }
+    }
+    const medians = times.map(median);
+    return [
+      `\`${name}\``,
+      ...medians.map((time) => `${time.toFixed(0)} (${(time / medians[0]).toFixed(2)}×)`),
+    ];
+  });
+  table("Nanoseconds a call over 10,000 keys:", ["Call", "One policy", "3 plans", "10,000 plans"], rows);
+  const many = Array.from({ length: 1_000_000 }, (_, index) => makeKey(index));
+  const longest = Math.min(...[1, 2, 3].map(() => longestCall(many))).toFixed(2);
+  console.log(`From \`setPolicy\` until 1,000,000 keys are carried, the longest call takes ${longest} ms.\n`);
+}
+
 // The peers' timers keep their keys alive, which would slow whatever came after `speed`.
-const PARTS = { footprint, size, waiters, speed };
+const PARTS = { footprint, size, waiters, plans, speed };
 for (const name of process.argv.length > 2 ? process.argv.slice(2) : Object.keys(PARTS)) {
   assert(Object.hasOwn(PARTS, name), `the parts are ${Object.keys(PARTS).join(", ")}`);
   await PARTS[name]();

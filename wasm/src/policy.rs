@@ -31,6 +31,11 @@ impl RawPolicy {
         parse().ok()
     }
 
+    /// Where its plan is, until it is freed.
+    pub fn address(&self) -> usize {
+        (&raw const self.0).expose_provenance()
+    }
+
     /// Outputs the policy's text, then a line for each rule's unit. Their limits are the numbers.
     pub fn describe(&self) -> bool {
         put_numbers(self.0.rules().map(|rule| rule.rate().limit() as f64));

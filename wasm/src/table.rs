@@ -22,10 +22,16 @@ pub enum Applied {
 }
 
 #[wasm_bindgen]
-pub struct RawTable {
-    keys: Keys,
-    /// That of the latest handle to call. As an argument it would slow every call.
-    plan: Plan,
+pub struct RawTable(Keys);
+
+/// The plan of a policy, from its `address`.
+///
+/// A reference would have wasm-bindgen read and write the policy's own object, and with thousands of plans
+/// those cache misses take longer than the decision.
+#[inline]
+fn plan_at<'a>(address: usize) -> &'a Plan {
+    // SAFETY: JavaScript passes the address of a policy that it holds, and does not run during a call.
+    unsafe { &*core::ptr::with_exposed_provenance(address) }
 }
 
 #[wasm_bindgen]
@@ -44,43 +50,40 @@ impl RawTable {
             .seed(seed.to_bits());
         let create = || -> Outcome<Self> {
             room()?;
-            Ok(Self { keys: Keys(KeyedLimiter::new(policy.0.clone(), options)?), plan: policy.0.clone() })
+            Ok(Self(Keys(KeyedLimiter::new(policy.0.clone(), options)?)))
         };
         create().ok()
     }
 
     pub fn expect(&mut self, policy: &RawPolicy) -> bool {
-        succeeds(|| room().and_then(|()| Ok(self.keys.expect(&policy.0)?)))
-    }
-
-    /// The table is to `expect` it first.
-    pub fn decide_by(&mut self, policy: &RawPolicy) {
-        self.plan = policy.0.clone();
+        succeeds(|| room().and_then(|()| Ok(self.0.expect(&policy.0)?)))
     }
 
     pub fn reseed(&mut self, high: u32, low: u32) {
-        bindings::reseed(&mut self.keys, u64::from(high) << 32 | u64::from(low));
+        bindings::reseed(&mut self.0, u64::from(high) << 32 | u64::from(low));
     }
 
     /// Cannot fail, as JavaScript has checked the cost.
-    pub fn allow(&mut self, key_len: usize, cost: f64, now_ms: f64) -> bool {
-        let mut buffer = None;
-        let cost = staged_cost(&self.plan, cost, &mut buffer);
-        self.keys.allow(&self.plan, key(key_len), cost, now(now_ms)).unwrap_or(false)
+    pub fn allow(&mut self, plan: usize, key_len: usize, cost: f64, now_ms: f64) -> bool {
+        let (plan, mut buffer) = (plan_at(plan), None);
+        let cost = staged_cost(plan, cost, &mut buffer);
+        self.0.allow(plan, key(key_len), cost, now(now_ms)).unwrap_or(false)
     }
 
     /// The decision is in the numbers.
-    pub fn check(&mut self, key_len: usize, cost: f64, now_ms: f64) -> bool {
-        let mut buffer = None;
-        let cost = staged_cost(&self.plan, cost, &mut buffer);
+    pub fn check(&mut self, plan: usize, key_len: usize, cost: f64, now_ms: f64) -> bool {
+        let (plan, mut buffer) = (plan_at(plan), None);
+        let cost = staged_cost(plan, cost, &mut buffer);
         // By reference, since copying a decision is a call out of WASM.
-        let decided = &self.keys.reserve(&self.plan, key(key_len), cost, Duration::ZERO, now(now_ms));
+        let decided = &self.0.reserve(plan, key(key_len), cost, Duration::ZERO, now(now_ms));
         decided.as_ref().map(decision::put).map_err(|error| exchange::fail(error)).is_ok()
     }
 
     /// The cost is in the units of `source`.
+    #[expect(clippy::too_many_arguments, reason = "only numbers and objects cross cheaply")]
     pub fn apply(
         &mut self,
+        policy: &RawPolicy,
         source: &RawPolicy,
         operation: Operation,
         key_len: usize,
@@ -88,17 +91,16 @@ impl RawTable {
         argument_ms: f64,
         now_ms: f64,
     ) -> Option<Applied> {
-        let (key, now) = (key(key_len), now(now_ms));
+        let (plan, key, now) = (&policy.0, key(key_len), now(now_ms));
         let mut run = || -> Outcome<Applied> {
-            let call =
-                staged_call(&source.0, operation, cost, argument_ms)?.translated(&source.0, &self.plan)?;
-            Ok(match &self.keys.apply(&self.plan, key, &call, now)? {
+            let call = staged_call(&source.0, operation, cost, argument_ms)?.translated(&source.0, plan)?;
+            Ok(match &self.0.apply(plan, key, &call, now)? {
                 bindings::Outcome::Decided(decided) => {
                     decision::put(decided);
                     Applied::Decided
                 }
                 bindings::Outcome::Done => Applied::Done,
-                bindings::Outcome::Look => self.put_status(key, now).map(|()| Applied::Status)?,
+                bindings::Outcome::Look => self.put_status(plan, key, now).map(|()| Applied::Status)?,
             })
         };
         run().ok()
@@ -106,21 +108,22 @@ impl RawTable {
 
     /// The counts are in the numbers.
     pub fn stats(&self) {
-        let stats = self.keys.0.stats();
+        let stats = self.0.0.stats();
         let counts = [stats.keys as u64, stats.admissions, stats.denials, stats.evictions, stats.refusals];
         put_numbers(counts.map(|count| count as f64));
     }
 
     /// The limiter's time in milliseconds, rounded up.
     pub fn time_ms(&self) -> f64 {
-        self.keys.0.time().as_nanos().div_ceil(NANOS_PER_MILLI) as f64
+        self.0.0.time().as_nanos().div_ceil(NANOS_PER_MILLI) as f64
     }
 
     /// Outputs a snapshot.
-    pub fn snapshot(&self) -> bool {
+    pub fn snapshot(&self, policy: &RawPolicy) -> bool {
+        let plan = &policy.0;
         succeeds(|| {
-            room_for(8_192 + 32 * self.plan.state_words())?;
-            exchange::put_output(self.keys.snapshot(&self.plan).ok_or(Failure)?);
+            room_for(8_192 + 32 * plan.state_words())?;
+            exchange::put_output(self.0.snapshot(plan).ok_or(Failure)?);
             Ok(())
         })
     }
@@ -131,7 +134,7 @@ impl RawTable {
             succeeds(|| {
                 room()?;
                 let restore = if carry { KeyedLimiter::restore_carrying } else { KeyedLimiter::restore };
-                restore(&mut self.keys.0, snapshot).map_err(|error| match error.kind() {
+                restore(&mut self.0.0, snapshot).map_err(|error| match error.kind() {
                     SnapshotErrorKind::OtherPolicy => {
                         exchange::fail(&format_args!("{error}; carry: true would open it"))
                     }
@@ -145,14 +148,14 @@ impl RawTable {
 impl RawTable {
     /// Outputs floats. For each rule: used, remaining, milliseconds until reset, the observed rate,
     /// the number of slices, and their counts.
-    fn put_status(&self, key: Key, now: Timestamp) -> Outcome {
+    fn put_status(&self, plan: &Plan, key: Key, now: Timestamp) -> Outcome {
         let put = |number: f64| exchange::append(&number.to_le_bytes());
         let mut counts = [0; MAX_SLICE_COUNTS];
-        if !self.keys.has_memory_for(&self.plan, key) {
+        if !self.0.has_memory_for(plan, key) {
             return Err(Failure);
         }
-        for (index, rule) in self.keys.status(&self.plan, key, now).rules().iter().enumerate() {
-            let slices = self.keys.slice_counts(&self.plan, key, index, now, &mut counts)?;
+        for (index, rule) in self.0.status(plan, key, now).rules().iter().enumerate() {
+            let slices = self.0.slice_counts(plan, key, index, now, &mut counts)?;
             put(rule.used as f64)?;
             put(rule.remaining as f64)?;
             put(rule.reset_after_ns.div_ceil(NANOS_PER_MILLI) as f64)?;

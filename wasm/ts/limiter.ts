@@ -36,14 +36,15 @@ let sharing: [Table, Policy] | undefined;
 export class Limiter {
   readonly #table: Table;
   #policy: Policy;
-  /** The table's, once it has one and if a cost of 1 is enough for the policy. */
-  #plainClock: SystemClock | undefined;
+  /** While the table's `releases` are this many, a call with a text key and no options needs only `#address`. */
+  #plainUntil = -1;
+  #address = 0;
   #backend: Backend | undefined;
 
   constructor(policy: string, options?: LimiterOptions) {
     this.#table = sharing?.[0] ?? new Table(policy, options);
     this.#policy = sharing?.[1] ?? this.#table.policy;
-    this.#findPlainClock();
+    this.#prepare();
   }
 
   /** The policy in its one spelling, which is the same for equal policies. */
@@ -57,7 +58,7 @@ export class Limiter {
    */
   setPolicy(policy: string): void {
     this.#policy = this.#table.expect(policy);
-    this.#findPlainClock();
+    this.#prepare();
     this.#table.waiting?.hearOfPolicy();
   }
 
@@ -79,29 +80,31 @@ export class Limiter {
 
   /** Charges the cost and returns true if every rule admits it. A denial charges nothing. */
   allow(key?: Key, options?: CallOptions): boolean {
-    const clock = this.#plainClock;
-    if (clock === undefined || options !== undefined || typeof key !== "string")
+    const table = this.#table;
+    if (this.#plainUntil !== table.releases || options !== undefined || typeof key !== "string")
       return this.#allow(readCheck(this.#policy, key, options));
-    return this.#table.use(this.#policy).allow(putKey(key), 1, clock.now());
+    const now = (table.plainClock as SystemClock).now();
+    return table.raw.allow(this.#address, putKey(key), 1, now);
   }
 
   #allow({ key, policy, amounts, now }: Call): boolean {
     const time = this.#begin(now);
-    return this.#table.use(policy).allow(putKey(key), putAmounts(amounts), time);
+    return this.#table.raw.allow(policy.address, putKey(key), putAmounts(amounts), time);
   }
 
   /** Like `allow`, with what is left and how long to wait. */
   check(key?: Key, options?: CallOptions): Decision {
-    const clock = this.#plainClock;
-    if (clock === undefined || options !== undefined || typeof key !== "string")
+    const table = this.#table;
+    if (this.#plainUntil !== table.releases || options !== undefined || typeof key !== "string")
       return this.#check(readCheck(this.#policy, key, options));
-    ok(this.#table.use(this.#policy).check(putKey(key), 1, clock.now()));
+    const now = (table.plainClock as SystemClock).now();
+    ok(table.raw.check(this.#address, putKey(key), 1, now));
     return new Decision(this.#policy);
   }
 
   #check({ key, policy, amounts, now }: Call): Decision {
     const time = this.#begin(now);
-    ok(this.#table.use(policy).check(putKey(key), putAmounts(amounts), time));
+    ok(this.#table.raw.check(policy.address, putKey(key), putAmounts(amounts), time));
     return new Decision(policy);
   }
 
@@ -155,7 +158,7 @@ export class Limiter {
 
   /** The state of every key, which the `snapshot` option opens in any language. */
   snapshot(): Uint8Array {
-    ok(this.#table.use(this.#policy).snapshot());
+    ok(this.#table.raw.snapshot(this.#policy.raw));
     return takeBytes();
   }
 
@@ -171,20 +174,24 @@ export class Limiter {
     return this.#backend;
   }
 
-  #findPlainClock(): void {
-    this.#plainClock = this.#policy.unitCount === 1 ? this.#table.plainClock : undefined;
+  #prepare(): void {
+    const isPlain = this.#table.plainClock !== undefined && this.#policy.unitCount === 1;
+    this.#plainUntil = isPlain ? this.#table.releases : -1;
+    this.#address = this.#policy.address;
   }
 
   #begin(supplied: Call["now"]): number {
     const time = this.#table.begin(supplied);
-    this.#findPlainClock();
+    this.#prepare();
     return time;
   }
 
   #apply<T>({ operation, key, policy, amounts, argument, now }: Call): T {
     const time = writes(operation) ? this.#begin(now) : this.#table.timeSource.put(now, false);
-    const [raw, source] = [this.#table.use(this.#policy), policy.raw];
-    switch (ok(raw.apply(source, operation, putKey(key), putAmounts(amounts), putArgument(argument), time))) {
+    const [{ raw }, own, source] = [this.#table, this.#policy.raw, policy.raw];
+    switch (
+      ok(raw.apply(own, source, operation, putKey(key), putAmounts(amounts), putArgument(argument), time))
+    ) {
       case Applied.Decided:
         return new Decision(this.#policy) as T;
       case Applied.Status:

@@ -21,6 +21,7 @@ export type Amounts = number | readonly number[];
 /** A parsed policy. Whatever holds one can use it. */
 export class Policy {
   #raw: RawPolicy | undefined;
+  #address = 0;
   /** The policy in its one spelling. */
   readonly text: string;
   readonly rules: readonly { unit: string; limit: number }[];
@@ -46,10 +47,17 @@ export class Policy {
     return this.#raw;
   }
 
+  /** Where `raw` has its plan. It is good until `release`, and is read with the same care. */
+  get address(): number {
+    this.#address ||= this.raw.address();
+    return this.#address;
+  }
+
   /** Frees its WASM memory until it is next used. */
   release(): void {
     this.#raw?.free();
     this.#raw = undefined;
+    this.#address = 0;
   }
 
   /** The cost of a check, peek, reserve or acquire. */

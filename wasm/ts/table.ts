@@ -24,8 +24,10 @@ const KEPT_POLICIES = 256;
 export class Table {
   readonly raw: RawTable;
   readonly timeSource: TimeSource;
-  /** The policy that `raw` decides by. */
-  policy: Policy;
+  /** The one that it was made with. */
+  readonly policy: Policy;
+  /** Counts the times that policies have been released, after which their addresses are no good. */
+  releases = 0;
   /** Set once a call with a text key and no options has nothing left to check or set up. */
   plainClock: SystemClock | undefined;
   waiting: Waiting | undefined;
@@ -68,18 +70,10 @@ export class Table {
       // Finalizers do not run in a busy loop of calls, nor in every Worker.
       for (const kept of this.#policies.values()) kept.release();
       this.#policies.clear();
+      this.releases++;
     }
     this.#policies.set(text, policy);
     return policy;
-  }
-
-  /** Has `raw` decide by a policy that it expects. Call it before a key is staged. */
-  use(policy: Policy): RawTable {
-    if (this.policy !== policy) {
-      this.raw.decide_by(policy.raw);
-      this.policy = policy;
-    }
-    return this.raw;
   }
 
   /** Starts a call that can change the table, and returns its time argument. */

@@ -1,5 +1,6 @@
 //! Measures tickgate beside governor, and prints Markdown. Arguments choose sections by name.
 
+mod changes;
 mod direct;
 mod keyed;
 mod scaling;
@@ -8,11 +9,16 @@ mod tables;
 mod timing;
 
 fn main() {
-    let sections: [(&str, fn()); 4] =
-        [("direct", direct::run), ("keyed", keyed::run), ("tables", tables::run), ("scaling", scaling::run)];
+    let sections: [(&str, fn()); 5] = [
+        ("direct", direct::run),
+        ("keyed", keyed::run),
+        ("tables", tables::run),
+        ("scaling", scaling::run),
+        ("changes", changes::run),
+    ];
     let chosen: Vec<_> = std::env::args().skip(1).collect();
     if let Some(unknown) = chosen.iter().find(|&name| !sections.iter().any(|(known, _)| known == name)) {
-        eprintln!("no section {unknown:?}: choose from direct, keyed, tables and scaling");
+        eprintln!("no section {unknown:?}: choose from direct, keyed, tables, scaling and changes");
         std::process::exit(2);
     }
     for (name, run) in sections {

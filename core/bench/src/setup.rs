@@ -56,7 +56,7 @@ pub type Governor<K> = governor::RateLimiter<
 >;
 
 /// Costs what governor's fake clock does: one atomic load.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct FakeClock(Arc<AtomicU64>);
 
 impl Clock for FakeClock {

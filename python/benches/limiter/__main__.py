@@ -1,4 +1,4 @@
-"""`cargo xtask bench python [-- speed memory pacing]`: prints Markdown tables."""
+"""`cargo xtask bench python [-- speed memory pacing plans]`: prints Markdown tables."""
 
 import argparse
 import platform
@@ -6,10 +6,11 @@ from importlib.metadata import version
 
 import memory
 import pacing
+import plans
 import speed
 
 # Pacing goes first, while the collector has none of the peers' objects to pause for.
-PARTS = {"pacing": pacing, "speed": speed, "memory": memory}
+PARTS = {"pacing": pacing, "plans": plans, "speed": speed, "memory": memory}
 PACKAGES = ["tickgate", "limits", "pyrate-limiter", "throttled-py", "token-bucket"]
 
 parser = argparse.ArgumentParser()
