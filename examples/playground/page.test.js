@@ -56,6 +56,31 @@ test("patterns follow the limit", async () => {
   assert.match(await figures("admitted"), /^4,999 4,000 4,000 /);
 });
 
+test("the timeline follows a calendar's own periods", async () => {
+  const labels = async () => (await page.locator("#ticks span").allTextContents()).join(", ");
+  for (const [period, expected] of [
+    ["month fixed_window calendar", "0, 28 day, 59 day, 89 day, 120 day"],
+    ["week calendar offset=-08:00", "0, 7 day, 14 day, 21 day, 28 day"],
+  ]) {
+    await type(`5/${period}`);
+    await pick("Steady");
+    assert.equal(await labels(), expected);
+    assert.equal(await figures("admitted"), "– – 20 – – –");
+  }
+});
+
+test("a lockout holds past its window", async () => {
+  await pick("Steady");
+  for (const [limit, admitted] of [
+    [5, 10],
+    [1, 2],
+  ]) {
+    await type(`${limit}/day fixed_window lockout=2day`);
+    assert.equal(await page.locator("#ticks span").last().textContent(), "4 day");
+    assert.equal(await figures("admitted"), `– – ${admitted} – – –`);
+  }
+});
+
 test("clicks add requests, and each verdict is drawn under its request", async () => {
   await type("2/s");
   await pick("Clear");

@@ -1,12 +1,13 @@
 //! A parsed policy, which a limiter and its decisions share, and the arithmetic on its costs.
 
 use pyo3::prelude::*;
-use pyo3::types::{IntoPyDict, PyDict};
+use pyo3::types::{IntoPyDict, PyDict, PyTuple};
 use tickgate::Algorithm;
 use tickgate::bindings::{self, Amounts};
 
 use crate::arguments::{self, Given, OwnedCost};
 use crate::errors::{invalid, wrong_value};
+use crate::records;
 
 /// A parsed policy. `str` gives text that parses back to it.
 #[pyclass(frozen, module = "tickgate._native")]
@@ -25,6 +26,10 @@ impl Policy {
 
     fn __str__(&self) -> String {
         self.0.to_string()
+    }
+
+    fn rules<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        records::policy_rules(py, &self.0)
     }
 
     /// A checked copy of the cost of a call that asks for admission.

@@ -12,6 +12,23 @@ pub fn seconds(nanos: u64) -> f64 {
     nanos as f64 / 1e9
 }
 
+pub fn policy_rules<'py>(py: Python<'py>, policy: &Policy) -> PyResult<Bound<'py, PyTuple>> {
+    static CLASS: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+    let class = CLASS.import(py, MODULE, "Rule")?;
+    let rules = policy.rules().map(|rule| {
+        let (limit, period) = (rule.rate().limit(), rule.rate().period_ns());
+        class.call1((
+            limit,
+            seconds(period),
+            period,
+            rule.unit(),
+            rule.algorithm().as_str(),
+            rule.to_string(),
+        ))
+    });
+    PyTuple::new(py, rules.collect::<PyResult<Vec<_>>>()?)
+}
+
 pub fn rules<'py>(py: Python<'py>, policy: &Policy, decision: &Decision) -> PyResult<Vec<Bound<'py, PyAny>>> {
     static CLASS: PyOnceLock<Py<PyType>> = PyOnceLock::new();
     let class = CLASS.import(py, MODULE, "RuleDecision")?;

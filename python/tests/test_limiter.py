@@ -11,9 +11,26 @@ from datetime import timedelta
 import pytest
 
 import tickgate
-from tickgate import Limiter, ManualClock, RuleDecision, RuleStatus, Stats, TableFullError
+from tickgate import Limiter, ManualClock, Rule, RuleDecision, RuleStatus, Stats, TableFullError
 
 SECOND = 10**9
+
+
+def test_rules_describe_the_policy():
+    limiter = Limiter("3/1.5s; 10k Tokens/month fixed_window calendar", algorithm="sliding_log")
+    month = 30 * 86_400
+    assert limiter.rules == (
+        Rule(3, 1.5, 1_500_000_000, "requests", "sliding_log", "3/1500ms sliding_log"),
+        Rule(
+            10_000,
+            month,
+            month * SECOND,
+            "tokens",
+            "fixed_window",
+            "10000 tokens/month fixed_window calendar",
+        ),
+    )
+    assert Limiter("1/3153599999999999999ns").rules[0].period_ns == 3_153_599_999_999_999_999
 
 
 def test_a_decision_reports_the_state_after_the_call():

@@ -16,7 +16,7 @@ from ._guard import Limit
 from ._limiter import Limiter
 from ._native import Decision, TableFullError, __version__
 from ._pacing import Permit
-from ._records import RuleDecision, RuleStatus, Stats
+from ._records import Rule, RuleDecision, RuleStatus, Stats
 from ._request import Request
 
 __all__ = [
@@ -26,6 +26,7 @@ __all__ = [
     "ManualClock",
     "Permit",
     "Request",
+    "Rule",
     "RuleDecision",
     "RuleStatus",
     "Stats",

@@ -8,6 +8,7 @@ from typing import Any
 from ._line import Lines
 from ._native import NativeLimiter, Operation, add_shortcuts
 from ._pacing import Pacing
+from ._records import Rule
 from ._types import Cost, Duration, Key, OnFull
 
 
@@ -54,6 +55,11 @@ class Limiter(NativeLimiter, Pacing):
     def policy(self) -> str:
         """The policy, as text that parses back to it."""
         return str(self._policy)
+
+    @property
+    def rules(self) -> tuple[Rule, ...]:
+        """The policy's rules, in order."""
+        return self._policy.rules()
 
     def refund(
         self, key: Key = "", cost: Cost = 1, *, charged_at_ns: int | None, now_ns: int | None = None

@@ -3,7 +3,7 @@ from typing import Any, ClassVar, Literal, TypeAlias, final
 
 from typing_extensions import Self, disjoint_base
 
-from ._records import RuleDecision, RuleStatus, Stats
+from ._records import Rule, RuleDecision, RuleStatus, Stats
 from ._types import Cost, Duration, HeaderStyle, Key, OnFull
 
 __all__ = [
@@ -119,6 +119,7 @@ class NativeLimiter:
 @final
 class Policy:
     def __new__(cls, policy: str, algorithm: str | None = None) -> Self: ...
+    def rules(self) -> tuple[Rule, ...]: ...
     def resolve(self, cost: Cost) -> Cost: ...
     def can_fit(self, cost: Cost) -> bool: ...
     def settle(self, booked: Cost, actual: Cost) -> tuple[dict[str, int], dict[str, int]]: ...

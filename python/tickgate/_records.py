@@ -3,6 +3,21 @@
 from typing import NamedTuple
 
 
+class Rule(NamedTuple):
+    """One rule of a policy.
+
+    `period` is in seconds. For a calendar's month it is 30 days, and for its year 365.
+    `text` is the rule with its options, as text that parses back to it.
+    """
+
+    limit: int
+    period: float
+    period_ns: int
+    unit: str
+    algorithm: str
+    text: str
+
+
 class RuleDecision(NamedTuple):
     """One rule's part in a Decision."""
 

@@ -33,12 +33,14 @@ impl RawPolicy {
         parse().ok()
     }
 
-    /// Outputs the policy's text, then a line for each rule's unit. Their limits are the numbers.
+    /// Outputs the policy's text, then a line for each rule: its limit, period, unit and algorithm.
     pub fn describe(&self) -> bool {
-        put_numbers(self.0.rules().map(|rule| rule.rate().limit() as f64));
         succeeds(|| {
             print(&*self.0)?;
-            self.0.rules().try_for_each(|rule| print(&format_args!("\n{}", rule.unit())))
+            self.0.rules().try_for_each(|rule| {
+                let (limit, period) = (rule.rate().limit(), rule.rate().period_ns());
+                print(&format_args!("\n{limit} {period} {} {}", rule.unit(), rule.algorithm().as_str()))
+            })
         })
     }
 

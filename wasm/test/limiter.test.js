@@ -4,6 +4,24 @@ import { inspect } from "node:util";
 import { runInNewContext } from "node:vm";
 import { Limiter } from "tickgate";
 
+test("rules describe the policy, and cannot be changed", () => {
+  const { rules } = new Limiter("3/1500us; 10k Tokens/year fixed_window calendar", {
+    algorithm: "sliding_log",
+  });
+  assert.deepEqual(rules, [
+    { limit: 3, periodMs: 1.5, periodNs: 1_500_000n, unit: "requests", algorithm: "sliding_log" },
+    {
+      limit: 10_000,
+      periodMs: 31_536e6,
+      periodNs: 31_536n * 10n ** 12n,
+      unit: "tokens",
+      algorithm: "fixed_window",
+    },
+  ]);
+  assert.ok([rules, ...rules].every(Object.isFrozen));
+  assert.equal(new Limiter("1/3153599999999999999ns").rules[0].periodNs, 3_153_599_999_999_999_999n);
+});
+
 test("a decision logs, and passes through JSON", () => {
   const limiter = new Limiter("3/s; 10 tokens/minute fixed_window");
   const decision = limiter.check("a", { cost: { tokens: 4 }, now: 7 });

@@ -115,8 +115,9 @@ export class Decision {
 
   /** Each rule's figures, in the policy's order. */
   get rules(): RuleDecision[] {
-    return this.#policy.rules.map((rule, index) => ({
-      ...rule,
+    return this.#policy.rules.map(({ unit, limit }, index) => ({
+      unit,
+      limit,
       remaining: this.#rules?.[PER_RULE * index] ?? this.remaining,
     }));
   }

@@ -17,6 +17,7 @@ import type {
   LimiterOptions,
   RefundOptions,
   ReserveOptions,
+  Rule,
   RuleStatus,
   Stats,
   TimeOptions,
@@ -72,6 +73,11 @@ export class Limiter {
   /** The policy in its one spelling, which is the same for equal policies. */
   get policy(): string {
     return this.#policy.text;
+  }
+
+  /** The policy's rules, in order. */
+  get rules(): readonly Rule[] {
+    return this.#policy.rules;
   }
 
   /** Charges the cost and returns true if every rule admits it. A denial charges nothing. */

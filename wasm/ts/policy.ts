@@ -1,7 +1,7 @@
 import { Purpose, RawPolicy } from "#bindings";
 import { checkChoice, checkInteger, checkText, isRecord, MAX_COST, wrongType } from "./arguments.js";
 import { numbers, ok, putAmounts, putText, takeText } from "./exchange.js";
-import type { Algorithm } from "./types.js";
+import type { Algorithm, Rule } from "./types.js";
 
 /** In the core's order. */
 const ALGORITHMS: readonly Algorithm[] = [
@@ -18,13 +18,27 @@ const MAX_RULES = 8;
 /** A checked cost: a number if the policy has one unit, or else one for each unit. */
 export type Amounts = number | readonly number[];
 
+/** Reads a line that `describe` has output. */
+function readRule(line: string): Rule {
+  const [limit, period, unit, algorithm] = line.split(" ");
+  // Scaling the text rounds once, so a whole number of milliseconds is exact.
+  const periodMs = Number(`${period}e-6`);
+  return Object.freeze({
+    limit: Number(limit),
+    periodMs,
+    periodNs: BigInt(period),
+    unit,
+    algorithm: algorithm as Algorithm,
+  });
+}
+
 /** A parsed policy. Whatever holds one keeps its WASM memory alive. */
 export class Policy {
   /** @internal */
   readonly raw: RawPolicy;
   /** The policy in its one spelling. */
   readonly text: string;
-  readonly rules: readonly { unit: string; limit: number }[];
+  readonly rules: readonly Rule[];
   /** Each once, in the order of amounts. */
   readonly units: readonly string[];
   readonly unitCount: number;
@@ -33,11 +47,10 @@ export class Policy {
     const fallback = checkChoice(algorithm, "algorithm", ALGORITHMS);
     this.raw = ok(RawPolicy.parse(putText(checkText(text, "policy")), fallback));
     ok(this.raw.describe());
-    const limits = numbers().slice(0, MAX_RULES);
-    const [printed, ...units] = takeText().split("\n");
+    const [printed, ...rules] = takeText().split("\n");
     this.text = printed;
-    this.rules = units.map((unit, index) => ({ unit, limit: limits[index] }));
-    this.units = [...new Set(units)];
+    this.rules = Object.freeze(rules.map(readRule));
+    this.units = [...new Set(this.rules.map((rule) => rule.unit))];
     this.unitCount = this.units.length;
   }
 

@@ -10,8 +10,8 @@ export function takeStatus(policy: Policy): RuleStatus[] {
     end += count;
     return [...floats.subarray(end - count, end)];
   };
-  return policy.rules.map((rule) => {
+  return policy.rules.map(({ unit, limit }) => {
     const [used, remaining, resetAfterMs, rate, slices] = take(5);
-    return { ...rule, used, remaining, resetAfterMs, rate, slices: slices > 0 ? take(slices) : null };
+    return { unit, limit, used, remaining, resetAfterMs, rate, slices: slices > 0 ? take(slices) : null };
   });
 }

@@ -74,6 +74,16 @@ export interface HeaderOptions {
   name?: string | undefined;
 }
 
+/** One rule of a policy. */
+export interface Rule {
+  readonly limit: number;
+  /** For a calendar's month this is 30 days, and for its year 365. */
+  readonly periodMs: number;
+  readonly periodNs: bigint;
+  readonly unit: string;
+  readonly algorithm: Algorithm;
+}
+
 /** One rule's part in a decision. */
 export interface RuleDecision {
   unit: string;

@@ -1,7 +1,7 @@
 import "./style.css";
 import { drawLane, drawRequests, unitFor } from "./draw.js";
 import { algorithms, scaleOf, simulate, sum } from "./simulate.js";
-import { PERIODS, patterns, SLOTS } from "./traffic.js";
+import { patterns, SLOTS } from "./traffic.js";
 
 const $ = (selector) => document.querySelector(selector);
 const number = (value) => value.toLocaleString("en");
@@ -49,10 +49,9 @@ function show(scale, lanes) {
       cell.textContent = lane.problem ? "–" : number(lane[cell.dataset.count]);
     }
   });
-  const ticks = Array.from({ length: PERIODS + 1 }, (_, periods) => {
-    const textContent = periods ? `${number(BigInt(periods) * scale.count)} ${scale.time}` : "0";
-    return Object.assign(document.createElement("span"), { textContent });
-  });
+  const ticks = scale.labels.map((textContent) =>
+    Object.assign(document.createElement("span"), { textContent }),
+  );
   $("#ticks").replaceChildren(...ticks);
 }
 

@@ -95,6 +95,7 @@ def test_costs_feed_the_unit_that_was_meant(replay, arguments, admitted):
         (["1/s", "--cost", "in", "--cost", "out"], 1, "given twice"),
         (["1/s", "--key", "who"], 1, 'no column "who"; there are: time, in, out, cost'),
         (["1/fortnight"], 1, "fortnight"),
+        (["1/month calendar", "--compare"], 1, "no algorithm or options"),
         (["1/s sliding_log", "--compare"], 1, "no algorithm or options"),
         (["1/s", "--window", "soon"], 2, "such as 90s"),
         (["1/s", "--encoding", "hex"], 2, "not a text encoding"),
@@ -116,6 +117,22 @@ def test_compare_runs_each_algorithm(replay):
         "sliding_log": 11,
         "sliding_counter": 10,
     }
+
+
+def test_a_calendar_resets_with_the_month_and_its_peak_spans_30_days(replay):
+    day = 86_400_000
+    # Noon on 1 January, 31 January and 1 February.
+    content = csv([(0, "a", 1), *[(30 * day, "a", 1)] * 3, *[(31 * day, "a", 1)] * 4])
+    [item] = replay(content, "3/month fixed_window calendar", "--json").items
+    assert (item["admitted"], item["denied"]) == (6, 2)
+    assert item["rules"] == [{"rule": "3/month fixed_window calendar", "most_admitted": 5, "key": "a"}]
+
+
+def test_compare_keeps_a_lockout_beside_each_algorithm(replay):
+    content = csv((minute * 60_000, "a", 1) for minute in range(63))
+    items = replay(content, "9/s; 2/5min fixed_window lockout=1h", "--compare", "--json").items
+    assert [item["admitted"] for item in items] == [4] * 6
+    assert items[3]["policy"] == "9/s sliding_window; 2/5min fixed_window lockout=1h"
 
 
 def test_compare_says_which_algorithm_cannot_take_the_limit(replay):

@@ -4,13 +4,16 @@ import heapq
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from tickgate import Rule
+
 from .chart import BOLD, DIM, RED, Screen, charts
 from .columns import listed
 from .formats import Table
+from .peak import Peak
 from .problems import Flagged
 from .replay import MAX_COUNTED_KEYS, Outcome
 from .text import FIRST_UNIX_TIME, clipped, counted, duration, moment, percent, printable
-from .trial import Rule, Trial
+from .trial import Trial
 
 #: Text and its style.
 _Cell = tuple[str, str]
@@ -29,8 +32,8 @@ def as_json(outcome: Outcome, top: int) -> list[dict[str, Any]]:
             "keys_affected": len(trial.denials),
             "most_denied": [{"key": key, "denied": denied} for key, denied in _most_denied(trial, top)],
             "rules": [
-                {"rule": rule.text, "most_admitted": rule.peak.amount, "key": rule.peak.key}
-                for rule in trial.rules
+                {"rule": rule.text, "most_admitted": peak.amount, "key": peak.key}
+                for rule, peak in trial.peaks
             ],
             "skipped_lines": outcome.traffic.skipped.count,
             "late_lines": outcome.traffic.late.count,
@@ -77,7 +80,7 @@ def _totals(trials: Sequence[Trial], screen: Screen) -> Iterator[str]:
     rows = [[(title, BOLD) for title in line] for line in titles]
     for trial in trials:
         style = RED if trial.denied else ""
-        first, *others = map(_peak, trial.rules)
+        first, *others = (_peak(rule, peak) for rule, peak in trial.peaks)
         rows.append(
             [
                 (printable(trial.policy), ""),
@@ -92,9 +95,9 @@ def _totals(trials: Sequence[Trial], screen: Screen) -> Iterator[str]:
     return _table(rows, "<>>>>>", screen)
 
 
-def _peak(rule: Rule) -> _Cell:
+def _peak(rule: Rule, peak: Peak) -> _Cell:
     unit = "" if rule.unit == "requests" else f" {rule.unit}"
-    return f"{rule.peak.amount:,}{unit} in {duration(rule.peak.period)}", ""
+    return f"{peak.amount:,}{unit} in {duration(peak.period)}", ""
 
 
 def _denied_keys(trials: Sequence[Trial], top: int, screen: Screen) -> Iterator[str]:

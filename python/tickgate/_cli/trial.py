@@ -1,18 +1,17 @@
 """One policy, tried on the traffic."""
 
-import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress
 from operator import not_
 from typing import Any
 
-from tickgate import Limiter
+from tickgate import Limiter, Rule
 
 from .peak import Peak
 from .problems import InputError
-from .text import NANOSECONDS, quoted
+from .text import quoted
 from .timeline import Timeline
 
 ALGORITHMS = (
@@ -24,9 +23,6 @@ ALGORITHMS = (
     "sliding_counter",
 )
 _MAX_KEYS = 2**28
-# The core has parsed the user's text; this reads only the one spelling that the core prints.
-_PRINTED_RULE = re.compile(r"(\d+)(?: (\w+))?/(\d*)([a-z]+) (\w+)")
-_DEFAULT_SLICES = re.compile(r" slices=10\b")
 
 
 @dataclass(frozen=True)
@@ -41,18 +37,9 @@ class Batch:
         return self.amounts.get(unit) or [1] * len(self.times)
 
 
-@dataclass(frozen=True)
-class Rule:
-    text: str
-    limit: int
-    unit: str
-    peak: Peak
-
-
-def _rules(printed_policy: str) -> Iterable[Rule]:
-    for text in printed_policy.split("; "):
-        limit, unit, number, time, _ = _PRINTED_RULE.findall(text)[0]
-        yield Rule(text, int(limit), unit or "requests", Peak(int(number or 1) * NANOSECONDS[time]))
+def _shortened(rule: Rule) -> str:
+    """The rule's text, less the default number of slices."""
+    return f"{rule.text} ".replace(" slices=10 ", " ").rstrip()
 
 
 class Trial:
@@ -69,9 +56,10 @@ class Trial:
         except ValueError as error:
             named = f'"{policy}"' in str(error)
             raise InputError(str(error) if named else f"in {quoted(policy)}: {error}") from None
-        self.policy = _DEFAULT_SLICES.sub("", self._limiter.policy) if algorithm else policy
-        self.rules = list(_rules(self._limiter.policy))
-        self.units = list(dict.fromkeys(rule.unit for rule in self.rules))
+        rules = self._limiter.rules
+        self.policy = "; ".join(map(_shortened, rules)) if algorithm else policy
+        self.peaks = [(rule, Peak(rule.period_ns)) for rule in rules]
+        self.units = list(dict.fromkeys(rule.unit for rule in rules))
         self.admitted = self.denied = 0
         self.denials: Counter[str] = Counter()
         self.timeline = Timeline()
@@ -88,8 +76,8 @@ class Trial:
         self.denied += len(verdicts) - len(times)
         self.denials.update(compress(batch.keys, refused))
         self.timeline.add(batch.times, list(compress(batch.times, refused)))
-        for rule in self.rules:
-            rule.peak.add(times, keys, list(compress(batch.amounts_of(rule.unit), verdicts)))
+        for rule, peak in self.peaks:
+            peak.add(times, keys, list(compress(batch.amounts_of(rule.unit), verdicts)))
 
     def _decide(self, batch: Batch) -> list[bool]:
         allow = self._limiter.allow
@@ -104,8 +92,8 @@ class Trial:
         return [allow(key, cost, now_ns=time) for time, key, cost in calls]
 
     def close(self) -> None:
-        for rule in self.rules:
-            rule.peak.close()
+        for _, peak in self.peaks:
+            peak.close()
 
 
 def under_each_algorithm(policy: str, max_bytes: int) -> tuple[list[Trial], list[str]]:

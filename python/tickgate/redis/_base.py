@@ -14,6 +14,7 @@ from .._forks import renewed_in_child
 from .._limiter import Limiter
 from .._line import Lines
 from .._native import Decision, Policy, StoreClient, nanoseconds
+from .._records import Rule
 from .._types import Duration
 
 if TYPE_CHECKING:
@@ -98,6 +99,11 @@ class SharedLimiter(ABC):
     def policy(self) -> str:
         """The policy, as text that parses back to it."""
         return str(self._policy)
+
+    @property
+    def rules(self) -> tuple[Rule, ...]:
+        """The policy's rules, in order."""
+        return self._policy.rules()
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.policy!r}, prefix={self._prefix!r})"

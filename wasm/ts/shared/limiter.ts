@@ -19,6 +19,7 @@ import type {
   Key,
   RefundOptions,
   ReserveOptions,
+  Rule,
   RuleStatus,
   TimeOptions,
 } from "../types.js";
@@ -81,6 +82,11 @@ export abstract class SharedLimiter {
   /** The policy in its one spelling, which is the same for equal policies. */
   get policy(): string {
     return this.#policy.text;
+  }
+
+  /** The policy's rules, in order. */
+  get rules(): readonly Rule[] {
+    return this.#policy.rules;
   }
 
   /** Charges the cost and gives true if every rule admits it. A denial charges nothing. */
