@@ -50,6 +50,7 @@ for (const [library, open] of Object.entries(LIBRARIES)) {
 
       test("every call agrees with a local limiter", async () => {
         const [shared, local] = [limit(POLICY), new Limiter(POLICY)];
+        assert.deepEqual(shared.rules, local.rules);
         for (const [verb, ...given] of calls(300)) {
           assert.deepEqual(figures(await shared[`${verb}Async`](...given)), figures(local[verb](...given)));
         }
