@@ -23,8 +23,9 @@ macro_rules! results {
         /// A result in words, for any number. The text is static.
         #[unsafe(no_mangle)]
         pub extern "C" fn tickgate_result_text(result: AnyResult) -> *const c_char {
+            // With one NUL the texts would join the section of all C strings, which firmware links whole.
             match result {
-                $($number => concat!($text, "\0").as_ptr().cast(),)*
+                $($number => concat!($text, "\0\0").as_ptr().cast(),)*
                 _ => c"unknown result".as_ptr(),
             }
         }

@@ -264,3 +264,39 @@ impl Steps for ExtendedWindow {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn window(limit: u64) -> ExtendedWindow {
+        FixedWindow::new(Rate::per_nanos(limit, 100)).unwrap().extended().with_lockout_ns(50).unwrap()
+    }
+
+    #[test]
+    fn a_lockout_holds_under_a_higher_limit() {
+        // The lockout ends before the window's own end, and then after it.
+        for (locked_at, remaining_after) in [(10, 7), (90, 9)] {
+            let (mut state, mut imported, until) = ([0; 3], [0; 3], locked_at + 50);
+            window(2).charge(&mut state, 0, 1);
+            window(2).charge(&mut state, locked_at, 1);
+            let higher = window(9);
+            window(2).export(&state, &mut |mark| higher.import(&mut imported, locked_at, mark));
+            assert_eq!(imported, state);
+            assert_eq!([0, 1].map(|cost| higher.earliest(&state, locked_at, cost)), [locked_at, until]);
+            assert_eq!([until - 1, until].map(|time| higher.remaining(&state, time)), [0, remaining_after]);
+        }
+    }
+
+    #[test]
+    fn what_is_inherited_starts_no_lockout_and_ends_none() {
+        let (window, mut state) = (window(2), [0; 3]);
+        window.inherit(&mut state, 10, 5);
+        assert_eq!(state, [110, 5, 0]);
+
+        let mut state = [0; 3];
+        assert!(window.lock(&mut state, 500));
+        window.inherit(&mut state, 10, 1);
+        assert_eq!(state, [110, 1, 500]);
+    }
+}

@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use super::{ExtendedWindow, Steps};
+use super::{ExtendedWindow, Steps, TokenBucket};
 
 /// A window, and a pointer to its code.
 ///
@@ -13,6 +13,9 @@ pub(crate) struct Linked {
     pub window: ExtendedWindow,
     steps: fn(&ExtendedWindow) -> &dyn Steps,
 }
+
+// Every policy has room for eight of the largest algorithm, so this one must not be it.
+const _: () = assert!(size_of::<Linked>() <= size_of::<TokenBucket>());
 
 impl Linked {
     pub const fn new(window: ExtendedWindow) -> Self {

@@ -68,6 +68,8 @@ impl Policy {
     };
 
     /// A policy of these rules.
+    // Out of line, the result is one more copy of a policy on a microcontroller's stack.
+    #[cfg_attr(target_os = "none", inline(always))]
     pub const fn new(mut rules: &[Rule<'_>]) -> Result<Self, Error> {
         if rules.is_empty() || rules.len() > MAX_RULES {
             return Err(Error::number(ErrorKind::RuleCount, rules.len() as u64));
