@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from ._line import Lines
 from ._native import NativeLimiter, Operation, Policy, add_shortcuts
 from ._pacing import Pacing
+from ._records import Rule
 from ._types import Cost, Duration, Key, OnFull
 
 L = TypeVar("L", bound="Limiter")
@@ -61,6 +62,11 @@ class Limiter(NativeLimiter, Pacing):
     def policy(self) -> str:
         """The policy, as text that parses back to it."""
         return str(self._policy)
+
+    @property
+    def rules(self) -> tuple[Rule, ...]:
+        """The policy's rules, in order."""
+        return self._policy.rules()
 
     def set_policy(self, policy: str) -> None:
         """Decide by `policy` from now on. What each key has used comes with it, and waiters see it at once.

@@ -16,6 +16,7 @@ import type {
   LimiterOptions,
   RefundOptions,
   ReserveOptions,
+  Rule,
   RuleStatus,
   Stats,
   TimeOptions,
@@ -50,6 +51,11 @@ export class Limiter {
   /** The policy in its one spelling, which is the same for equal policies. */
   get policy(): string {
     return this.#policy.text;
+  }
+
+  /** The policy's rules, in order. */
+  get rules(): readonly Rule[] {
+    return this.#policy.rules;
   }
 
   /**
