@@ -11,15 +11,13 @@ extern crate alloc;
 mod decision;
 mod exchange;
 mod guard;
+#[cfg(target_arch = "wasm32")]
+mod heap;
 mod operation;
 mod policy;
 mod store;
 mod table;
 mod wait;
-
-#[cfg(target_arch = "wasm32")]
-#[global_allocator]
-static ALLOCATOR: dlmalloc::GlobalDlmalloc = dlmalloc::GlobalDlmalloc;
 
 #[cfg(target_arch = "wasm32")]
 #[panic_handler]

@@ -74,7 +74,7 @@ export class Decision {
     this.#atMs = slots[AT];
     this.#atAdded = slots[AT + 1] | 0;
     this.#hint = slots[RULES + 3] | 0;
-    const { length } = policy.rules;
+    const length = policy.ruleCount;
     if (length > 1) {
       this.#rules = [];
       for (let slot = RULES; slot < RULES + PER_RULE * length; slot++) this.#rules.push(slots[slot]);

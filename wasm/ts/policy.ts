@@ -42,6 +42,7 @@ export class Policy {
   /** Each once, in the order of amounts. */
   readonly units: readonly string[];
   readonly unitCount: number;
+  readonly ruleCount: number;
 
   constructor(text: unknown, algorithm?: unknown) {
     const fallback = checkChoice(algorithm, "algorithm", ALGORITHMS);
@@ -52,6 +53,7 @@ export class Policy {
     this.rules = Object.freeze(rules.map(readRule));
     this.units = [...new Set(this.rules.map((rule) => rule.unit))];
     this.unitCount = this.units.length;
+    this.ruleCount = rules.length;
   }
 
   /** @internal It may use the exchange's input, so read it before staging any. */

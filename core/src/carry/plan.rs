@@ -5,7 +5,9 @@ use core::ops::Deref;
 
 use siphasher::sip128::{Hasher128, SipHasher24};
 
-use crate::policy::Policy;
+use crate::algorithm::{Shape, Steps, TokenBucket};
+use crate::bounds::MAX_AMOUNT;
+use crate::policy::{Cost, Policy};
 use crate::snapshot::put_policy;
 
 // `Rc` would keep a limiter from being sent to another thread.
@@ -21,6 +23,10 @@ pub struct Plan {
     /// A digest, so that equal policies agree on it with no registry or lock between them. It is even and
     /// above 0, which leaves a table a flag and an end mark.
     pub(crate) tag: u64,
+    // The rest are copies of what the commonest call needs. With thousands of plans, following the pointer
+    // is a cache miss that takes longer than the decision.
+    state_words: usize,
+    lone_bucket: Option<TokenBucket>,
 }
 
 impl Plan {
@@ -28,7 +34,36 @@ impl Plan {
     pub fn new(policy: Policy) -> Self {
         let mut hasher = SipHasher24::new();
         put_policy(&mut |bytes| core::hash::Hasher::write(&mut hasher, bytes), &policy);
-        Self { tag: hasher.finish128().h1 & !1 | 2, policy: policy.into() }
+        let lone_bucket = match policy.rules().next().map(|rule| rule.shape) {
+            Some(Shape::TokenBucket(bucket)) if policy.rules().len() == 1 => Some(bucket),
+            _ => None,
+        };
+        let tag = hasher.finish128().h1 & !1 | 2;
+        Self { tag, state_words: policy.state_words(), lone_bucket, policy: policy.into() }
+    }
+
+    /// See [`Policy::state_words`].
+    #[inline]
+    pub fn state_words(&self) -> usize {
+        self.state_words
+    }
+
+    #[inline(always)]
+    pub(crate) fn lone_amount(&self, cost: Cost<'_>) -> Option<u64> {
+        match cost {
+            Cost::Amount(amount @ ..=MAX_AMOUNT) if self.lone_bucket.is_some() => Some(amount),
+            _ => self.policy.lone_amount(cost),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn allow_lone(&self, state: &mut [u64], time: u64, amount: u64) -> bool {
+        match (&self.lone_bucket, state) {
+            (Some(bucket), [closed_until, words @ ..]) => {
+                *closed_until <= time && bucket.take(words, time, amount)
+            }
+            (_, state) => self.policy.allow_lone(state, time, amount),
+        }
     }
 }
 
