@@ -20,7 +20,7 @@ def fields(decision):
 
 def test_every_call_agrees_with_a_local_limiter(connect, store):
     shared, local, rng = connect(store, POLICY), Limiter(POLICY), random.Random(1)
-    assert shared.rules == local.rules
+    assert getattr(shared, "limiter", shared).rules == local.rules
     now = charged_at = 1_800_000_000 * SECOND
     for _ in range(400):
         now += rng.randrange(SECOND // 4)
