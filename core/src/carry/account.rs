@@ -78,10 +78,10 @@ impl<'a> Account<'a> {
             || core::hint::black_box(&mut Vec::<u64>::new()).try_reserve_exact(4 * words).is_ok()
     }
 
-    /// Forgets the rules that are idle at `time`. Each call starts so.
+    /// Forgets the rules that are idle at the key's time. Each call starts so.
     pub fn forget(&mut self, time: u64) {
-        let before = self.remembered.len();
-        self.remembered.retain(|remembered| remembered.idle_at() > time);
+        let (before, key_time) = (self.remembered.len(), closed_until(&self.state).max(time));
+        self.remembered.retain(|remembered| remembered.idle_at() > key_time);
         self.is_changed |= self.remembered.len() < before;
     }
 
@@ -127,11 +127,7 @@ impl<'a> Account<'a> {
                 new.push(Remembered { plan: plan.clone(), index, words: words.into() });
             }
         }
-        self.change_sources(&charges, &|source, heir, words, cost| {
-            // The caller's limit is the one that starts a lockout.
-            let heir = plan.rules().nth(heir).filter(|heir| !heir.is_bucket());
-            heir.unwrap_or(source).steps().charge(words, key_time, cost);
-        });
+        self.change_sources(plan, &charges, &|rule, words, cost| rule.steps().charge(words, key_time, cost));
         new.into_iter().for_each(|new| self.remember(new, time));
     }
 
@@ -146,8 +142,8 @@ impl<'a> Account<'a> {
             let sources = if heir.twins.is_empty() { &heir.donors } else { &heir.twins };
             refunds.extend(sources.iter().map(|source| (source.index, index, cost)));
         }
-        self.change_sources(&refunds, &|source, _, words, cost| {
-            source.steps().refund(words, key_time, cost, charged_at.min(key_time));
+        self.change_sources(plan, &refunds, &|rule, words, cost| {
+            rule.steps().refund(words, key_time, cost, charged_at.min(key_time));
         });
     }
 
@@ -190,7 +186,7 @@ impl<'a> Account<'a> {
         }
     }
 
-    /// Moves the key if no later call could tell. That holds if only the limits of windows differ.
+    /// Moves the key if only the limits of windows differ, as their words mean the same under either.
     pub fn move_if_unnoticed(&mut self, plan: &Plan, time: u64) {
         self.forget(time);
         let is_alike =
@@ -276,7 +272,7 @@ impl<'a> Account<'a> {
 
     /// Of equal buckets only the one that owes most is kept, or each round of a deploy would add one.
     fn remember(&mut self, new: Remembered<'a>, time: u64) {
-        if new.idle_at() <= time {
+        if new.idle_at() <= closed_until(&self.state).max(time) {
             return;
         }
         self.is_changed = true;
@@ -288,14 +284,17 @@ impl<'a> Account<'a> {
         }
     }
 
-    /// Applies `change` once to each source in `targets`, with its rule, and the heir and cost beside it.
-    fn change_sources(&mut self, targets: &[(usize, usize, u64)], change: &Change<'_>) {
+    /// Applies `change` once to each source in `targets`, which gives it an heir in `plan` and a cost.
+    fn change_sources(&mut self, plan: &Plan, targets: &[(usize, usize, u64)], change: &Change<'_>) {
         for (position, &(source, heir, cost)) in targets.iter().enumerate() {
             if !targets.iter().take(position).any(|&(earlier, ..)| earlier == source) {
-                let (plan, index) = self.origin(source);
-                let plan = plan.clone();
-                if let Some(rule) = plan.rules().nth(index) {
-                    change(rule, heir, self.source_mut(source), cost);
+                let (origin, index) = self.origin(source);
+                let origin = origin.clone();
+                if let Some(rule) = origin.rules().nth(index) {
+                    // The caller's limit is the one that starts or ends a twin's lockout.
+                    let twin =
+                        plan.rules().nth(heir).filter(|heir| !heir.is_bucket() && heir.is_twin_of(&rule));
+                    change(twin.unwrap_or(rule), self.source_mut(source), cost);
                 }
             }
         }
@@ -319,4 +318,4 @@ impl<'a> Account<'a> {
     }
 }
 
-type Change<'a> = dyn Fn(Rule<'_>, usize, &mut [u64], u64) + 'a;
+type Change<'a> = dyn Fn(Rule<'_>, &mut [u64], u64) + 'a;
