@@ -1,173 +1,95 @@
-//! The limiter against a model that follows docs/semantics.md word for word: it keeps every key
-//! for ever, and finds each time by trying one nanosecond after another.
+//! The limiter against a model that follows docs/semantics.md word for word, and keeps every key for ever.
 
+#[path = "support/account.rs"]
+mod account;
+#[path = "support/family.rs"]
+mod family;
+#[path = "support/meter.rs"]
+mod meter;
 mod support;
 
-use std::collections::{BTreeMap, HashMap};
-
+use account::{Account, Outcome};
+use family::{SHORT, families};
 use fastrand::Rng;
-use support::{Answer, Call, Op, Spec, calls, keyed, text};
-use tickgate::{Algorithm, Reason};
+use support::{Answer, Call, Op, Spec, at, calls, keyed, text};
+use tickgate::{KeyedLimiter, Memory, OnFull};
 
-/// No wait in these tests is longer, unless it is for ever.
-const HORIZON: u64 = 4_000;
-
-#[derive(Clone)]
-struct Meter {
-    spec: Spec,
-    /// A bucket's missing tokens times the period, as of `updated`.
-    owed: u64,
-    updated: u64,
-    /// Counts by window start, slice, window number or timestamp.
-    counts: BTreeMap<u64, u64>,
-    /// A fixed window lasts at least until then.
-    locked_until: u64,
+struct Model {
+    keys: [Account; 2],
+    time: u64,
 }
 
-impl Meter {
-    fn is_bucket(&self) -> bool {
-        matches!(self.spec.algorithm, Algorithm::TokenBucket | Algorithm::LeakyBucket)
+impl Model {
+    fn new(policy: &[Spec]) -> Self {
+        let mut new = Account::default();
+        new.reset(policy);
+        Self { keys: [new.clone(), new], time: 0 }
     }
 
-    fn owed(&self, time: u64) -> u64 {
-        self.owed.saturating_sub((time - self.updated) * self.spec.limit)
-    }
-
-    /// The count that a charge at `time` belongs to.
-    fn place(&self, time: u64) -> u64 {
-        let Spec { period, slices, aligned, .. } = self.spec;
-        match self.spec.algorithm {
-            Algorithm::FixedWindow => self
-                .counts
-                .keys()
-                .copied()
-                .find(|&start| start <= time && self.still_counts(start, time))
-                .unwrap_or(if aligned { time / period * period } else { time }),
-            Algorithm::SlidingWindow => time * slices / period,
-            Algorithm::SlidingCounter => time / period,
-            _ => time,
-        }
-    }
-
-    fn still_counts(&self, place: u64, time: u64) -> bool {
-        match self.spec.algorithm {
-            Algorithm::SlidingWindow => {
-                self.place(time) < place + self.spec.slices + u64::from(self.spec.strict)
+    /// Makes `call` on both, and then asks for the key's status.
+    fn compare<M: Memory>(
+        &mut self,
+        limiter: &mut KeyedLimiter<M>,
+        policy: &[Spec],
+        call: Call,
+        context: &dyn Fn() -> String,
+    ) {
+        let (time, key) = (call.now.max(self.time), &mut self.keys[call.key as usize]);
+        self.time = if let Op::Peek = call.op { self.time } else { time };
+        let before = key.clone();
+        let context = || format!("{}\nunder {}: {call:?}\n{before:?}", context(), text(policy));
+        match (call.on(limiter), call.op) {
+            (Answer::Verdict(allowed), _) => {
+                assert_eq!(
+                    allowed,
+                    key.decide(policy, call, time, 0, true).reason.is_none(),
+                    "{}",
+                    context()
+                );
             }
-            Algorithm::SlidingCounter => self.place(time) < place + 2,
-            _ => time < place + self.spec.period || time < self.locked_until,
-        }
-    }
-
-    fn used(&self, time: u64) -> u64 {
-        self.counts.iter().filter(|&(&place, _)| self.still_counts(place, time)).map(|(_, count)| count).sum()
-    }
-
-    fn admits(&self, time: u64, cost: u64) -> bool {
-        let Spec { limit, period, burst, ref caps, .. } = self.spec;
-        let current = self.counts.get(&self.place(time)).copied().unwrap_or(0);
-        match self.spec.algorithm {
-            Algorithm::TokenBucket => self.owed(time) + cost * period <= burst * period,
-            Algorithm::LeakyBucket => self.owed(time) == 0 && cost <= limit,
-            Algorithm::SlidingCounter => {
-                (self.used(time) - current) * (period - time % period) + (current + cost) * period
-                    <= limit * period
+            (Answer::Decision(got), op) => {
+                let expected = match op {
+                    Op::Reserve { max_wait } => key.decide(policy, call, time, max_wait, true),
+                    _ => key.clone().decide(policy, call, time, 0, false),
+                };
+                let outcome = Outcome {
+                    reason: got.reason,
+                    at: got.at.map(|at| at.as_nanos()),
+                    wait: if got.allowed { Some(got.delay_ns) } else { got.retry_after_ns },
+                    rules: got.rules().iter().map(|rule| (rule.remaining, rule.reset_after_ns)).collect(),
+                    rule: got.rule,
+                };
+                assert_eq!(outcome, expected, "{}", context());
+                assert_eq!(got.allowed, expected.reason.is_none());
+                assert_eq!(Some(got.remaining), expected.rules.iter().map(|rule| rule.0).min());
+                assert_eq!(Some(got.reset_after_ns), expected.rules.iter().map(|rule| rule.1).max());
             }
-            Algorithm::SlidingWindow if !caps.is_empty() => {
-                self.used(time) + cost <= limit
-                    && current + cost <= caps[self.place(time) as usize % caps.len()]
-            }
-            _ => self.used(time) + cost <= limit,
+            (_, Op::Charge) => key.charge(policy, call, time),
+            (_, Op::Refund { charged_at }) => key.refund(policy, call, time, charged_at),
+            (_, Op::Block { duration }) => key.block(policy, time, duration),
+            _ => key.reset(policy),
         }
-    }
-
-    fn charge(&mut self, time: u64, cost: u64) {
-        if cost == 0 || self.spec.limit == 0 {
-            return;
-        }
-        if self.is_bucket() {
-            (self.owed, self.updated) = (self.owed(time) + cost * self.spec.period, time);
-            return;
-        }
-        let before = self.clone();
-        self.counts.retain(|&place, _| before.still_counts(place, time));
-        *self.counts.entry(before.place(time)).or_default() += cost;
-        if let Some(lockout) = self.spec.lockout
-            && before.used(time) < self.spec.limit
-            && self.used(time) >= self.spec.limit
-        {
-            self.locked_until = time + lockout;
-        }
-        if self.spec.algorithm == Algorithm::SlidingLog && self.counts.len() as u64 > self.spec.limit {
-            let (_, oldest) = self.counts.pop_first().unwrap();
-            *self.counts.first_entry().unwrap().get_mut() += oldest;
-        }
-    }
-
-    fn refund(&mut self, time: u64, cost: u64, charged_at: u64) {
-        (self.owed, self.updated) = (self.owed(time).saturating_sub(cost * self.spec.period), time);
-        let place = self.place(charged_at.min(time));
-        if self.still_counts(place, time) {
-            self.counts.entry(place).and_modify(|count| *count = count.saturating_sub(cost));
-            self.counts.retain(|_, count| *count > 0);
-            if self.used(time) < self.spec.limit {
-                self.locked_until = 0;
-            }
+        let (got, (closed_for, rules, used)) =
+            (limiter.status(call.key, at(call.now)), key.status(policy, call, time));
+        let figures = got.rules().iter().map(|rule| (rule.remaining, rule.reset_after_ns)).collect();
+        assert_eq!((got.closed_for_ns, figures), (closed_for, rules), "status after {}", context());
+        // The model knows a closed key only from the time at which it opens.
+        if closed_for == 0 {
+            assert_eq!(
+                got.rules().iter().map(|rule| rule.used).collect::<Vec<_>>(),
+                used,
+                "status after {}",
+                context()
+            );
         }
     }
 }
 
-#[derive(Clone)]
-struct Key {
-    closed_until: u64,
-    meters: Vec<Meter>,
-}
-
-fn first(from: u64, holds: impl Fn(u64) -> bool) -> Option<u64> {
-    (from..from + HORIZON).find(|&time| holds(time))
-}
-
-#[derive(Debug, PartialEq)]
-struct Outcome {
-    reason: Option<Reason>,
-    at: Option<u64>,
-    wait: Option<u64>,
-    remaining: Vec<u64>,
-    reset_after: u64,
-    rule: usize,
-}
-
-impl Key {
-    fn decide(&mut self, call: Call, time: u64, max_wait: u64, charge: bool) -> Outcome {
-        let from = self.closed_until.max(time);
-        let at = first(from, |at| self.meters.iter().all(|meter| meter.admits(at, call.cost)));
-        let alone = |meter: &Meter| first(from, |at| meter.admits(at, call.cost)).unwrap_or(u64::MAX);
-        let waits: Vec<_> = self.meters.iter().map(alone).collect();
-        let booked = at.filter(|&at| at <= time + max_wait);
-        if let Some(at) = booked.filter(|_| charge) {
-            self.meters.iter_mut().for_each(|meter| meter.charge(at, call.cost));
-            self.closed_until = at;
-        }
-        let closed = self.closed_until > time;
-        let largest = |meter: &Meter| (0..20).rfind(|&cost| !closed && meter.admits(time, cost)).unwrap_or(0);
-        let remaining: Vec<_> = self.meters.iter().map(largest).collect();
-        let is_idle = |at| self.meters.iter().all(|meter| meter.owed(at) == 0 && meter.used(at) == 0);
-        let idle_at = first(self.closed_until.max(time), is_idle).unwrap();
-        let longest = *waits.iter().max().unwrap();
-        let rule = if booked.is_none() && longest > from {
-            waits.iter().position(|&wait| wait == longest)
-        } else {
-            remaining.iter().position(|left| Some(left) == remaining.iter().min())
-        };
-        let (reason, wait) = match (booked, at) {
-            (Some(at), _) => (None, Some(if at > time { at - call.now } else { 0 })),
-            (None, Some(at)) => {
-                (Some(if closed { Reason::Closed } else { Reason::Limit }), Some(at - max_wait - call.now))
-            }
-            (None, None) => (Some(Reason::Never), None),
-        };
-        let reset_after = if idle_at > time { idle_at - call.now } else { 0 };
-        Outcome { reason, at: booked, wait, remaining, reset_after, rule: rule.unwrap() }
+fn assert_often_seen(models: &[Model], clauses: &[&str]) {
+    for clause in clauses {
+        let count: u32 =
+            models.iter().flat_map(|model| &model.keys).filter_map(|key| key.seen.get(clause)).sum();
+        assert!(count > 50, "{clause}: {count}");
     }
 }
 
@@ -176,48 +98,55 @@ fn every_field_of_every_decision_matches_the_model() {
     for seed in 0..400 {
         let mut rng = Rng::with_seed(seed);
         let specs = Spec::several(&mut rng, 30);
-        let meter = |spec: &Spec| Meter {
-            spec: spec.clone(),
-            owed: 0,
-            updated: 0,
-            counts: BTreeMap::new(),
-            locked_until: 0,
-        };
-        let new = Key { closed_until: 0, meters: specs.iter().map(meter).collect() };
-        let (mut limiter, mut keys, mut latest) = (keyed(&text(&specs)), HashMap::new(), 0);
+        let (mut limiter, mut model) = (keyed(&text(&specs)), Model::new(&specs));
         for call in calls(&mut rng, 0, 20, 2).take(150) {
-            let time = call.now.max(latest);
-            latest = if let Op::Peek = call.op { latest } else { time };
-            let key = keys.entry(call.key).or_insert_with(|| new.clone());
-            let key_time = key.closed_until.max(time);
-            let context = || format!("seed {seed}, {}: {call:?}", text(&specs));
-            match (call.on(&mut limiter), call.op) {
-                (Answer::Verdict(allowed), _) => {
-                    assert_eq!(allowed, key.decide(call, time, 0, true).reason.is_none(), "{}", context());
-                }
-                (Answer::Decision(got), op) => {
-                    let expected = match op {
-                        Op::Reserve { max_wait } => key.decide(call, time, max_wait, true),
-                        _ => key.decide(call, time, 0, false),
-                    };
-                    assert_eq!(Some(&got.remaining), expected.remaining.iter().min(), "{}", context());
-                    let got = Outcome {
-                        reason: got.reason,
-                        at: got.at.map(|at| at.as_nanos()),
-                        wait: if got.allowed { Some(got.delay_ns) } else { got.retry_after_ns },
-                        remaining: got.rules().iter().map(|rule| rule.remaining).collect(),
-                        reset_after: got.reset_after_ns,
-                        rule: got.rule,
-                    };
-                    assert_eq!(got, expected, "{}", context());
-                }
-                (_, Op::Charge) => key.meters.iter_mut().for_each(|meter| meter.charge(key_time, call.cost)),
-                (_, Op::Refund { charged_at }) => {
-                    key.meters.iter_mut().for_each(|meter| meter.refund(key_time, call.cost, charged_at));
-                }
-                (_, Op::Block { duration }) => key.closed_until = key.closed_until.max(time + duration),
-                _ => *key = new.clone(),
-            }
+            model.compare(&mut limiter, &specs, call, &|| format!("seed {seed}"));
         }
     }
+}
+
+#[test]
+fn keys_are_carried_as_in_the_model() {
+    let mut models = Vec::new();
+    for mut family in families(25, &[SHORT]) {
+        let (mut limiter, mut model) = (family.keyed(), Model::new(&family.specs[0]));
+        for (under, call) in family.calls(100, 2) {
+            limiter.set_policy(family.policies[under].clone()).unwrap();
+            model.compare(&mut limiter, &family.specs[under], call, &|| family.to_string());
+        }
+        models.push(model);
+    }
+    assert_often_seen(
+        &models,
+        &[
+            "a move is harmless",
+            "an admission moves",
+            "a charge moves",
+            "a denied key stays",
+            "a charged key stays",
+            "a bucket becomes its pair",
+            "a lockout closes",
+            "a remembered twin counts",
+            "a remembered donor counts",
+            "a donor is refunded",
+        ],
+    );
+}
+
+#[test]
+fn keys_in_fixed_storage_move_at_once_as_in_the_model() {
+    let mut models = Vec::new();
+    for mut family in families(12, &[SHORT]) {
+        let first = family.policies[0].clone();
+        let mut limiter = KeyedLimiter::with_storage(first, [u64::MAX; 200], OnFull::Deny, 1).unwrap();
+        let mut model = Model::new(&family.specs[0]);
+        for (under, call) in family.calls(100, 2) {
+            limiter.set_policy(family.policies[under].clone(), at(call.now)).unwrap();
+            model.time = model.time.max(call.now);
+            model.keys.iter_mut().for_each(|key| key.move_at_once(&family.specs[under], model.time));
+            model.compare(&mut limiter, &family.specs[under], call, &|| family.to_string());
+        }
+        models.push(model);
+    }
+    assert_often_seen(&models, &["a lockout becomes a block", "a debt is cut", "an inheritance is cut"]);
 }

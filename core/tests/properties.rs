@@ -1,5 +1,7 @@
 //! What holds for any policy and any traffic.
 
+#[path = "support/guarantee.rs"]
+mod guarantee;
 mod support;
 
 use std::time::Duration;
@@ -12,22 +14,6 @@ use tickgate::{
 };
 
 const UNIX_NOW: u64 = 1_798_000_000 * SECOND;
-
-/// The most that checks can take from `first` to `last`, both included; `None` if it is not bound.
-fn guarantee(spec: &Spec, first: u64, last: u64) -> Option<u64> {
-    let Spec { limit, period, burst, slices, .. } = *spec;
-    let (span, same_window) = (last - first, first / period == last / period);
-    match spec.algorithm {
-        Algorithm::TokenBucket => Some(burst + limit * span / period),
-        // The test leaves the last call out of the sum.
-        Algorithm::LeakyBucket => Some(limit * span / period),
-        Algorithm::FixedWindow if spec.aligned && same_window => Some(limit),
-        Algorithm::SlidingCounter if same_window => Some(limit),
-        Algorithm::FixedWindow | Algorithm::SlidingCounter => (span < period).then_some(2 * limit),
-        Algorithm::SlidingWindow if !spec.strict => (span * slices <= period * (slices - 1)).then_some(limit),
-        _ => (span < period).then_some(limit),
-    }
-}
 
 #[test]
 fn each_algorithm_keeps_its_guarantee_over_every_span() {
@@ -43,16 +29,8 @@ fn each_algorithm_keeps_its_guarantee_over_every_span() {
                     admitted.extend(decision.at.map(|at| (at.as_nanos(), call.cost)));
                 }
             }
-            for (index, &(first, _)) in admitted.iter().enumerate() {
-                let mut sum = 0;
-                for &(last, cost) in &admitted[index..] {
-                    sum += cost;
-                    let taken = if algorithm == Algorithm::LeakyBucket { sum - cost } else { sum };
-                    let bound = guarantee(&spec, first, last).unwrap_or(u64::MAX);
-                    assert!(taken <= bound, "seed {seed}, {}: {taken} in {first}..={last}", spec.text());
-                    spans_at_the_bound += u32::from(taken == bound && bound > 0);
-                }
-            }
+            spans_at_the_bound += guarantee::spans_at_the_bound(&spec, &admitted)
+                .unwrap_or_else(|excess| panic!("seed {seed}, {}: {excess}", spec.text()));
         }
         assert!(spans_at_the_bound > 100, "the traffic never pressed {algorithm}");
     }
@@ -166,22 +144,7 @@ fn a_limiter_decides_as_one_key_of_a_table() {
     for_random_traffic(1, |text, calls| {
         let (mut single, mut table) = (Limiter::new(policy(text)), keyed(text));
         for call in calls {
-            let (cost, now, span) = (call.cost, at(call.now), Duration::from_nanos);
-            let answer = match call.op {
-                Op::Allow => single.allow(cost, now).map(Answer::Verdict),
-                Op::Peek => single.peek(cost, now).map(|got| Answer::Decision(got.into())),
-                Op::Reserve { max_wait } => {
-                    single.reserve(cost, span(max_wait), now).map(|got| Answer::Decision(got.into()))
-                }
-                Op::Charge => single.charge(cost, now).map(|()| Answer::Done),
-                Op::Refund { charged_at } => single.refund(cost, at(charged_at), now).map(|()| Answer::Done),
-                Op::Block { duration } => single.block(span(duration), now).map(|()| Answer::Done),
-                Op::Reset => {
-                    single.reset(now);
-                    Ok(Answer::Done)
-                }
-            };
-            assert_eq!(answer.unwrap(), call.on(&mut table), "{text}: {call:?}");
+            assert_eq!(call.on_one(&mut single), call.on(&mut table), "{text}: {call:?}");
         }
         assert_eq!(single.snapshot(), table.snapshot_key(0));
     });

@@ -4,7 +4,10 @@
 use std::time::Duration;
 
 use fastrand::Rng;
-use tickgate::{Algorithm, Cost, Decision, Growing, KeyedLimiter, Memory, Policy, TableOptions, Timestamp};
+use tickgate::{
+    Algorithm, Clock, Cost, Decision, Growing, KeyedLimiter, Limiter, Memory, Policy, SyncKeyedLimiter,
+    SyncLimiter, TableOptions, Timestamp,
+};
 
 pub const SECOND: u64 = 1_000_000_000;
 
@@ -21,8 +24,9 @@ pub fn keyed(text: &str) -> KeyedLimiter<Growing> {
 }
 
 /// A rule's parameters, in the open.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Spec {
+    pub unit: &'static str,
     pub algorithm: Algorithm,
     pub limit: u64,
     pub period: u64,
@@ -47,6 +51,7 @@ impl Spec {
             _ => 0,
         };
         Self {
+            unit: "requests",
             algorithm,
             limit,
             period,
@@ -89,7 +94,12 @@ impl Spec {
             ),
             _ => String::new(),
         };
-        format!("{}/{}ns {} {options}", self.limit, self.period, self.algorithm)
+        let unit = if self.unit == "requests" { String::new() } else { format!(" {}", self.unit) };
+        format!("{}{unit}/{}ns {} {options}", self.limit, self.period, self.algorithm)
+    }
+
+    pub fn is_bucket(&self) -> bool {
+        matches!(self.algorithm, Algorithm::TokenBucket | Algorithm::LeakyBucket)
     }
 }
 
@@ -97,7 +107,7 @@ pub fn text(specs: &[Spec]) -> String {
     specs.iter().map(Spec::text).collect::<Vec<_>>().join("; ")
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Op {
     Allow,
     Peek,
@@ -147,21 +157,60 @@ pub fn calls(rng: &mut Rng, start: u64, pace: u64, keys: u64) -> impl Iterator<I
     })
 }
 
-impl Call {
-    pub fn on<M: Memory>(self, limiter: &mut KeyedLimiter<M>) -> Answer {
-        let (key, cost, now) = (self.key, Cost::Amount(self.cost), at(self.now));
-        let decided = |decision: Result<Decision, _>| Answer::Decision(Box::new(decision.unwrap()));
-        match self.op {
-            Op::Allow => return Answer::Verdict(limiter.allow(key, cost, now).unwrap()),
-            Op::Peek => return decided(limiter.peek(key, cost, now)),
-            Op::Reserve { max_wait } => {
-                return decided(limiter.reserve(key, cost, Duration::from_nanos(max_wait), now));
+/// Makes `call` on any limiter. It takes the arguments that come before the cost, and those that come last.
+macro_rules! make {
+    ($call:ident, $limiter:ident, [$($key:expr)?], [$($now:expr)?]) => {{
+        let amounts: Vec<_> = $limiter.policy().units().map(|unit| $call.cost_in(unit)).collect();
+        let cost = if let [amount] = *amounts { Cost::Amount(amount) } else { Cost::InOrder(&amounts) };
+        let (decided, span) = (|decision| Answer::Decision(Box::new(decision)), Duration::from_nanos);
+        let answer = match $call.op {
+            Op::Allow => $limiter.allow($($key,)? cost $(, $now)?).map(Answer::Verdict),
+            Op::Peek => $limiter.peek($($key,)? cost $(, $now)?).map(decided),
+            Op::Reserve { max_wait } => $limiter.reserve($($key,)? cost, span(max_wait) $(, $now)?).map(decided),
+            Op::Charge => $limiter.charge($($key,)? cost $(, $now)?).map(|()| Answer::Done),
+            Op::Refund { charged_at } => {
+                $limiter.refund($($key,)? cost, at(charged_at) $(, $now)?).map(|()| Answer::Done)
             }
-            Op::Charge => limiter.charge(key, cost, now).unwrap(),
-            Op::Refund { charged_at } => limiter.refund(key, cost, at(charged_at), now).unwrap(),
-            Op::Block { duration } => limiter.block(key, Duration::from_nanos(duration), now).unwrap(),
-            Op::Reset => limiter.reset(key, now),
+            Op::Block { duration } => $limiter.block($($key,)? span(duration) $(, $now)?).map(|()| Answer::Done),
+            Op::Reset => {
+                $limiter.reset($($key,)? $($now)?);
+                Ok(Answer::Done)
+            }
+        };
+        answer.unwrap()
+    }};
+}
+
+impl Call {
+    /// Other units cost something else than requests, so that a mix-up shows.
+    pub fn cost_in(self, unit: &str) -> u64 {
+        if unit == "requests" { self.cost } else { self.cost * 2 % 5 }
+    }
+
+    pub fn on<M: Memory>(self, limiter: &mut KeyedLimiter<M>) -> Answer {
+        make!(self, limiter, [self.key], [at(self.now)])
+    }
+
+    pub fn on_one(self, limiter: &mut Limiter<Vec<u64>>) -> Answer {
+        make!(self, limiter, [], [at(self.now)])
+    }
+
+    /// The caller sets the clock.
+    pub fn on_sync(self, limiter: &SyncKeyedLimiter<impl Clock>) -> Answer {
+        make!(self, limiter, [self.key], [])
+    }
+
+    /// The caller sets the clock.
+    pub fn on_sync_one(self, limiter: &SyncLimiter<impl Clock>) -> Answer {
+        make!(self, limiter, [], [])
+    }
+}
+
+impl Answer {
+    pub fn decision(self) -> Decision {
+        match self {
+            Self::Decision(decision) => *decision,
+            answer => panic!("{answer:?} is no decision"),
         }
-        Answer::Done
     }
 }

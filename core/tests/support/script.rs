@@ -13,7 +13,7 @@
 use std::error::Error;
 use std::time::Duration;
 
-use tickgate::{Cost, Decision, Growing, KeyedLimiter, Policy, TableOptions, Timestamp};
+use tickgate::{Cost, Decision, Growing, KeyedLimiter, Memory, Policy, TableOptions, Timestamp};
 
 pub struct Step {
     pub line: usize,
@@ -76,28 +76,37 @@ impl Player {
             *limiter = opened;
             return Ok("ok".into());
         }
-        let words: Vec<_> = rest.split(' ').collect();
-        let word = |index: usize| words.get(index).copied().ok_or("too few arguments");
-        let number = |index| -> Result<u64, Box<dyn Error>> { Ok(word(index)?.parse()?) };
-        let (now, key) = (Timestamp::from_nanos(number(0)?)?, word(1)?);
-        let named: Vec<_> = (word(2).unwrap_or_default().split(',').filter_map(|part| part.split_once(':')))
-            .map(|(unit, amount)| amount.parse().map(|amount| (unit, amount)))
-            .collect::<Result<_, _>>()?;
-        let cost = || if named.is_empty() { number(2).map(Cost::Amount) } else { Ok(Cost::Named(&named)) };
-        match verb {
-            "check" => return Ok(spell(&limiter.check(key, cost()?, now)?)),
-            "peek" => return Ok(spell(&limiter.peek(key, cost()?, now)?)),
-            "reserve" => {
-                return Ok(spell(&limiter.reserve(key, cost()?, Duration::from_nanos(number(3)?), now)?));
-            }
-            "charge" => limiter.charge(key, cost()?, now)?,
-            "refund" => limiter.refund(key, cost()?, Timestamp::from_nanos(number(3)?)?, now)?,
-            "block" => limiter.block(key, Duration::from_nanos(number(2)?), now)?,
-            "reset" => limiter.reset(key, now),
-            _ => return Err("unknown step".into()),
-        }
-        Ok("ok".into())
+        call(limiter, verb, rest)
     }
+}
+
+/// Plays a step that is a call on a key.
+pub fn call<M: Memory>(
+    limiter: &mut KeyedLimiter<M>,
+    verb: &str,
+    rest: &str,
+) -> Result<String, Box<dyn Error>> {
+    let words: Vec<_> = rest.split(' ').collect();
+    let word = |index: usize| words.get(index).copied().ok_or("too few arguments");
+    let number = |index| -> Result<u64, Box<dyn Error>> { Ok(word(index)?.parse()?) };
+    let (now, key) = (Timestamp::from_nanos(number(0)?)?, word(1)?);
+    let named: Vec<_> = (word(2).unwrap_or_default().split(',').filter_map(|part| part.split_once(':')))
+        .map(|(unit, amount)| amount.parse().map(|amount| (unit, amount)))
+        .collect::<Result<_, _>>()?;
+    let cost = || if named.is_empty() { number(2).map(Cost::Amount) } else { Ok(Cost::Named(&named)) };
+    match verb {
+        "check" => return Ok(spell(&limiter.check(key, cost()?, now)?)),
+        "peek" => return Ok(spell(&limiter.peek(key, cost()?, now)?)),
+        "reserve" => {
+            return Ok(spell(&limiter.reserve(key, cost()?, Duration::from_nanos(number(3)?), now)?));
+        }
+        "charge" => limiter.charge(key, cost()?, now)?,
+        "refund" => limiter.refund(key, cost()?, Timestamp::from_nanos(number(3)?)?, now)?,
+        "block" => limiter.block(key, Duration::from_nanos(number(2)?), now)?,
+        "reset" => limiter.reset(key, now),
+        _ => return Err("unknown step".into()),
+    }
+    Ok("ok".into())
 }
 
 fn spell(decision: &Decision) -> String {
