@@ -8,9 +8,16 @@ use crate::invariant::in_bounds;
 pub(crate) fn rotate_left(words: &mut [u64], count: usize) {
     if count > 0 && count != words.len() {
         let (front, back) = in_bounds(words.split_at_mut_checked(count));
-        front.reverse();
-        back.reverse();
-        words.reverse();
+        reverse(front);
+        reverse(back);
+        reverse(words);
+    }
+}
+
+fn reverse(mut words: &mut [u64]) {
+    while let [first, middle @ .., last] = words {
+        (*first, *last) = (*last, *first);
+        words = middle;
     }
 }
 

@@ -30,7 +30,7 @@
 // - What a call may write overlaps no other argument, and nothing else uses it during the call. To
 //   share a limiter or a clock with an interrupt handler or another task, lock around each call.
 // - What `init` keeps (storage, caps, a policy) stays in place and is left alone for as long as the
-//   limiter is used. There is nothing to free.
+//   limiter is used, or until `set_policy` gives it another policy. There is nothing to free.
 
 #ifndef TICKGATE_H
 #define TICKGATE_H

@@ -30,7 +30,7 @@
 // - What a call may write overlaps no other argument, and nothing else uses it during the call. To
 //   share a limiter or a clock with an interrupt handler or another task, lock around each call.
 // - What `init` keeps (storage, caps, a policy) stays in place and is left alone for as long as the
-//   limiter is used. There is nothing to free.
+//   limiter is used, or until `set_policy` gives it another policy. There is nothing to free.
 
 #ifndef TICKGATE_H
 #define TICKGATE_H
@@ -211,6 +211,8 @@ enum tickgate_result
     TICKGATE_ERROR_OFFSET = 36,
     // a start day must be 1 to 31, and is only for a month
     TICKGATE_ERROR_START_DAY = 37,
+    // the new policy must be another struct than the one in use
+    TICKGATE_ERROR_POLICY_IN_USE = 38,
 };
 #ifndef __cplusplus
 #if __STDC_VERSION__ >= 202311L
@@ -545,6 +547,18 @@ tickgate_result tickgate_token_bucket_resume(struct tickgate_token_bucket *limit
                                              uint64_t elapsed_ns,
                                              uint64_t now_ns);
 
+// Like `restore`, for a snapshot of any rules. What is used, and any lockout, comes with it.
+tickgate_result tickgate_token_bucket_restore_carrying(struct tickgate_token_bucket *limiter,
+                                                       const void *snapshot,
+                                                       size_t length);
+
+// Like `resume`, for a snapshot of any rules. Use it if an update may have changed a limit.
+tickgate_result tickgate_token_bucket_resume_carrying(struct tickgate_token_bucket *limiter,
+                                                      const void *snapshot,
+                                                      size_t length,
+                                                      uint64_t elapsed_ns,
+                                                      uint64_t now_ns);
+
 // Starts an empty bucket that drains `limit` in each period. No call may cost more than `limit`.
 tickgate_result tickgate_leaky_bucket_init(struct tickgate_leaky_bucket *limiter,
                                            uint64_t limit,
@@ -609,6 +623,18 @@ tickgate_result tickgate_leaky_bucket_resume(struct tickgate_leaky_bucket *limit
                                              size_t length,
                                              uint64_t elapsed_ns,
                                              uint64_t now_ns);
+
+// Like `restore`, for a snapshot of any rules. What is used, and any lockout, comes with it.
+tickgate_result tickgate_leaky_bucket_restore_carrying(struct tickgate_leaky_bucket *limiter,
+                                                       const void *snapshot,
+                                                       size_t length);
+
+// Like `resume`, for a snapshot of any rules. Use it if an update may have changed a limit.
+tickgate_result tickgate_leaky_bucket_resume_carrying(struct tickgate_leaky_bucket *limiter,
+                                                      const void *snapshot,
+                                                      size_t length,
+                                                      uint64_t elapsed_ns,
+                                                      uint64_t now_ns);
 
 // Starts a window that opens at the first charge. `flags` is 0 or TICKGATE_ALIGNED.
 tickgate_result tickgate_fixed_window_init(struct tickgate_fixed_window *limiter,
@@ -675,6 +701,18 @@ tickgate_result tickgate_fixed_window_resume(struct tickgate_fixed_window *limit
                                              size_t length,
                                              uint64_t elapsed_ns,
                                              uint64_t now_ns);
+
+// Like `restore`, for a snapshot of any rules. What is used, and any lockout, comes with it.
+tickgate_result tickgate_fixed_window_restore_carrying(struct tickgate_fixed_window *limiter,
+                                                       const void *snapshot,
+                                                       size_t length);
+
+// Like `resume`, for a snapshot of any rules. Use it if an update may have changed a limit.
+tickgate_result tickgate_fixed_window_resume_carrying(struct tickgate_fixed_window *limiter,
+                                                      const void *snapshot,
+                                                      size_t length,
+                                                      uint64_t elapsed_ns,
+                                                      uint64_t now_ns);
 
 // Starts a window of 1 to 1,000 `slices`; 0 means 10. `flags` is 0 or TICKGATE_STRICT.
 //
@@ -750,6 +788,18 @@ tickgate_result tickgate_sliding_window_resume(struct tickgate_sliding_window *l
                                                uint64_t elapsed_ns,
                                                uint64_t now_ns);
 
+// Like `restore`, for a snapshot of any rules. What is used, and any lockout, comes with it.
+tickgate_result tickgate_sliding_window_restore_carrying(struct tickgate_sliding_window *limiter,
+                                                         const void *snapshot,
+                                                         size_t length);
+
+// Like `resume`, for a snapshot of any rules. Use it if an update may have changed a limit.
+tickgate_result tickgate_sliding_window_resume_carrying(struct tickgate_sliding_window *limiter,
+                                                        const void *snapshot,
+                                                        size_t length,
+                                                        uint64_t elapsed_ns,
+                                                        uint64_t now_ns);
+
 // Writes the count of each slice, oldest first, and how many: `slices`, or one more if strict.
 tickgate_result tickgate_sliding_window_slice_counts(const struct tickgate_sliding_window *limiter,
                                                      uint64_t now_ns,
@@ -824,6 +874,18 @@ tickgate_result tickgate_sliding_log_resume(struct tickgate_sliding_log *limiter
                                             uint64_t elapsed_ns,
                                             uint64_t now_ns);
 
+// Like `restore`, for a snapshot of any rules. What is used, and any lockout, comes with it.
+tickgate_result tickgate_sliding_log_restore_carrying(struct tickgate_sliding_log *limiter,
+                                                      const void *snapshot,
+                                                      size_t length);
+
+// Like `resume`, for a snapshot of any rules. Use it if an update may have changed a limit.
+tickgate_result tickgate_sliding_log_resume_carrying(struct tickgate_sliding_log *limiter,
+                                                     const void *snapshot,
+                                                     size_t length,
+                                                     uint64_t elapsed_ns,
+                                                     uint64_t now_ns);
+
 // Starts a counter over windows one period long.
 tickgate_result tickgate_sliding_counter_init(struct tickgate_sliding_counter *limiter,
                                               uint64_t limit,
@@ -888,6 +950,18 @@ tickgate_result tickgate_sliding_counter_resume(struct tickgate_sliding_counter 
                                                 size_t length,
                                                 uint64_t elapsed_ns,
                                                 uint64_t now_ns);
+
+// Like `restore`, for a snapshot of any rules. What is used, and any lockout, comes with it.
+tickgate_result tickgate_sliding_counter_restore_carrying(struct tickgate_sliding_counter *limiter,
+                                                          const void *snapshot,
+                                                          size_t length);
+
+// Like `resume`, for a snapshot of any rules. Use it if an update may have changed a limit.
+tickgate_result tickgate_sliding_counter_resume_carrying(struct tickgate_sliding_counter *limiter,
+                                                         const void *snapshot,
+                                                         size_t length,
+                                                         uint64_t elapsed_ns,
+                                                         uint64_t now_ns);
 
 // Makes a policy of `count` rules. It copies them, with their units and caps.
 tickgate_result tickgate_policy_init(struct tickgate_policy *policy,
@@ -1000,6 +1074,18 @@ tickgate_result tickgate_extended_window_resume(struct tickgate_extended_window 
                                                 uint64_t elapsed_ns,
                                                 uint64_t now_ns);
 
+// Like `restore`, for a snapshot of any rules. What is used, and any lockout, comes with it.
+tickgate_result tickgate_extended_window_restore_carrying(struct tickgate_extended_window *limiter,
+                                                          const void *snapshot,
+                                                          size_t length);
+
+// Like `resume`, for a snapshot of any rules. Use it if an update may have changed a limit.
+tickgate_result tickgate_extended_window_resume_carrying(struct tickgate_extended_window *limiter,
+                                                         const void *snapshot,
+                                                         size_t length,
+                                                         uint64_t elapsed_ns,
+                                                         uint64_t now_ns);
+
 // Starts a limiter. It keeps `policy` and `storage`, which needs TICKGATE_LIMITER_WORDS words.
 tickgate_result tickgate_limiter_init(struct tickgate_limiter *limiter,
                                       const struct tickgate_policy *policy,
@@ -1107,6 +1193,14 @@ tickgate_result tickgate_limiter_slice_counts(const struct tickgate_limiter *lim
                                               size_t capacity,
                                               size_t *written);
 
+// Decides by `policy` from now on, and keeps it in place of the old one, which is then free.
+//
+// What is used comes with it, and a block or a lockout stays. If the storage does not hold all that
+// still counts, it gives TICKGATE_ERROR_SIZE and changes nothing.
+tickgate_result tickgate_limiter_set_policy(struct tickgate_limiter *limiter,
+                                            const struct tickgate_policy *policy,
+                                            uint64_t now_ns);
+
 // The length of a snapshot taken now. TICKGATE_SNAPSHOT_SIZE bounds it at compile time.
 tickgate_result tickgate_limiter_snapshot_length(const struct tickgate_limiter *limiter, size_t *length);
 
@@ -1128,6 +1222,18 @@ tickgate_result tickgate_limiter_resume(struct tickgate_limiter *limiter,
                                         size_t length,
                                         uint64_t elapsed_ns,
                                         uint64_t now_ns);
+
+// Like `restore`, for a snapshot of any rules. What is used, and any lockout, comes with it.
+tickgate_result tickgate_limiter_restore_carrying(struct tickgate_limiter *limiter,
+                                                  const void *snapshot,
+                                                  size_t length);
+
+// Like `resume`, for a snapshot of any rules. Use it if an update may have changed a limit.
+tickgate_result tickgate_limiter_resume_carrying(struct tickgate_limiter *limiter,
+                                                 const void *snapshot,
+                                                 size_t length,
+                                                 uint64_t elapsed_ns,
+                                                 uint64_t now_ns);
 
 // Starts a table. It keeps `policy` and `storage`, and holds as many keys as fit there: see
 // TICKGATE_KEYED_WORDS.
@@ -1276,6 +1382,14 @@ tickgate_result tickgate_keyed_slice_counts(const struct tickgate_keyed *limiter
                                             size_t capacity,
                                             size_t *written);
 
+// Decides by `policy` from now on, and keeps it in place of the old one, which is then free.
+//
+// What is used comes with it, and a block or a lockout stays. If the storage does not hold all that
+// still counts, it gives TICKGATE_ERROR_SIZE and changes nothing.
+tickgate_result tickgate_keyed_set_policy(struct tickgate_keyed *limiter,
+                                          const struct tickgate_policy *policy,
+                                          uint64_t now_ns);
+
 // The length of a snapshot taken now. TICKGATE_SNAPSHOT_SIZE bounds it at compile time.
 tickgate_result tickgate_keyed_snapshot_length(const struct tickgate_keyed *limiter, size_t *length);
 
@@ -1295,6 +1409,18 @@ tickgate_result tickgate_keyed_resume(struct tickgate_keyed *limiter,
                                       size_t length,
                                       uint64_t elapsed_ns,
                                       uint64_t now_ns);
+
+// Like `restore`, for a snapshot of any rules. What is used, and any lockout, comes with it.
+tickgate_result tickgate_keyed_restore_carrying(struct tickgate_keyed *limiter,
+                                                const void *snapshot,
+                                                size_t length);
+
+// Like `resume`, for a snapshot of any rules. Use it if an update may have changed a limit.
+tickgate_result tickgate_keyed_resume_carrying(struct tickgate_keyed *limiter,
+                                               const void *snapshot,
+                                               size_t length,
+                                               uint64_t elapsed_ns,
+                                               uint64_t now_ns);
 
 // Like `snapshot`, of one key and without its name. A tickgate_limiter can restore it too.
 tickgate_result tickgate_keyed_snapshot_key(const struct tickgate_keyed *limiter,

@@ -196,6 +196,27 @@ macro_rules! operations {
             })
         }
 
+        /// Decides by `policy` from now on, and keeps it in place of the old one, which is then free.
+        ///
+        /// What is used comes with it, and a block or a lockout stays. If the storage does not hold all that
+        /// still counts, it gives TICKGATE_ERROR_SIZE and changes nothing.
+        #[unsafe(export_name = concat!(stringify!($type), "_set_policy"))]
+        pub unsafe extern "C" fn set_policy(
+            limiter: *mut $type,
+            policy: *const tickgate_policy,
+            now_ns: u64,
+        ) -> tickgate_result {
+            attempt(|| {
+                // SAFETY: by the contract, the limiter is ours alone and the policy is left to it.
+                let (limiter, policy) = unsafe { (open_mut(limiter)?, open(policy)?) };
+                // If it was written over, the rules that the state belongs to are gone.
+                if core::ptr::eq(limiter.policy(), policy) {
+                    return Err(TICKGATE_ERROR_POLICY_IN_USE);
+                }
+                Ok(limiter.set_policy(policy, timestamp(now_ns)?)?)
+            })
+        }
+
         $crate::snapshot::snapshot_calls!($type);
     };
 }

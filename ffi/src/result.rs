@@ -71,6 +71,7 @@ results! {
     TICKGATE_ERROR_CALENDAR_OPTION = 35 => "an offset or a start day needs a calendar, and a calendar cannot be aligned",
     TICKGATE_ERROR_OFFSET = 36 => "an offset must be -14:00 to +14:00",
     TICKGATE_ERROR_START_DAY = 37 => "a start day must be 1 to 31, and is only for a month",
+    TICKGATE_ERROR_POLICY_IN_USE = 38 => "the new policy must be another struct than the one in use",
 }
 
 /// Runs the body of a C function, so that it can use `?`.

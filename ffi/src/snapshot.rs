@@ -34,21 +34,42 @@ macro_rules! snapshot_calls {
             })
         }
 
-        /// Replaces all state with a snapshot of the same rules, taken on the same clock.
-        #[unsafe(export_name = concat!(stringify!($type), "_restore"))]
-        pub unsafe extern "C" fn restore(
+        $crate::snapshot::loading_calls! {
+            $type
+            /// Replaces all state with a snapshot of the same rules, taken on the same clock.
+            restore
+            /// Like `restore`, on a clock that started again: `elapsed_ns` after the last call before
+            /// the snapshot, it reads `now_ns`.
+            resume
+        }
+
+        $crate::snapshot::loading_calls! {
+            $type
+            /// Like `restore`, for a snapshot of any rules. What is used, and any lockout, comes with it.
+            restore_carrying
+            /// Like `resume`, for a snapshot of any rules. Use it if an update may have changed a limit.
+            resume_carrying
+        }
+    };
+}
+pub(crate) use snapshot_calls;
+
+macro_rules! loading_calls {
+    ($type:ident $(#[$restore_doc:meta])* $restore:ident $(#[$resume_doc:meta])* $resume:ident) => {
+        $(#[$restore_doc])*
+        #[unsafe(export_name = concat!(stringify!($type), "_", stringify!($restore)))]
+        pub unsafe extern "C" fn $restore(
             limiter: *mut $type,
             snapshot: *const c_void,
             length: usize,
         ) -> tickgate_result {
             // SAFETY: by the contract, the limiter is ours alone and `snapshot` has `length` bytes.
-            attempt(|| Ok(unsafe { open_mut(limiter)?.restore(lent::array(snapshot.cast(), length)?) }?))
+            attempt(|| Ok(unsafe { open_mut(limiter)?.$restore(lent::array(snapshot.cast(), length)?) }?))
         }
 
-        /// Like `restore`, on a clock that started again: `elapsed_ns` after the last call before
-        /// the snapshot, it reads `now_ns`.
-        #[unsafe(export_name = concat!(stringify!($type), "_resume"))]
-        pub unsafe extern "C" fn resume(
+        $(#[$resume_doc])*
+        #[unsafe(export_name = concat!(stringify!($type), "_", stringify!($resume)))]
+        pub unsafe extern "C" fn $resume(
             limiter: *mut $type,
             snapshot: *const c_void,
             length: usize,
@@ -60,9 +81,9 @@ macro_rules! snapshot_calls {
                 let limiter = unsafe { open_mut(limiter) }?;
                 // SAFETY: by the contract, it has `length` bytes.
                 let snapshot = unsafe { lent::array(snapshot.cast(), length) }?;
-                Ok(limiter.resume(snapshot, $crate::time::duration(elapsed_ns), timestamp(now_ns)?)?)
+                Ok(limiter.$resume(snapshot, $crate::time::duration(elapsed_ns), timestamp(now_ns)?)?)
             })
         }
     };
 }
-pub(crate) use snapshot_calls;
+pub(crate) use loading_calls;

@@ -105,7 +105,11 @@ static struct {
     FAILS(TIMESTAMP, CALL(type, resume, w.buffer, w.length, 0, TOO_LATE));            \
     FAILS(SNAPSHOT_TRUNCATED, CALL(type, restore, w.buffer, w.length - 1));           \
     FAILS(NOT_A_SNAPSHOT, CALL(type, restore, "hello", 5));                           \
+    BAD_SELF(type, restore_carrying, w.buffer, w.length);                             \
+    FAILS(NULL, CALL(type, resume_carrying, NULL, w.length, 0, 0));                   \
+    FAILS(TIMESTAMP, CALL(type, resume_carrying, w.buffer, w.length, 0, TOO_LATE));   \
     w.buffer[w.length / 2] ^= 1;                                                      \
+    FAILS(SNAPSHOT_DAMAGED, CALL(type, restore_carrying, w.buffer, w.length));        \
     FAILS(SNAPSHOT_DAMAGED, CALL(type, resume, w.buffer, w.length, 0, 0));            \
     w.buffer[4] = 255;                                                                \
     FAILS(SNAPSHOT_NEWER, CALL(type, restore, w.buffer, w.length))

@@ -96,6 +96,67 @@ static void a_lockout_survives_a_reset(void) {
     EQUAL(decision.retry_after_ns, 23 * TICKGATE_HOUR);
 }
 
+static void a_lockout_survives_an_update(void) {
+    uint8_t saved[TICKGATE_SNAPSHOT_SIZE(1, TICKGATE_EXTENDED_WINDOW_WORDS, 1)];
+    tickgate_extended_window pin;
+    OK(tickgate_extended_window_init(&pin, 3, TICKGATE_MINUTE, 0, TICKGATE_DAY, 0, 0));
+    OK(tickgate_extended_window_charge(&pin, 3, TICKGATE_WEEK));
+    OK(tickgate_extended_window_snapshot(&pin, saved, sizeof saved, &length));
+
+    const uint64_t lockouts[] = {TICKGATE_DAY, SECOND};
+    for (size_t index = 0; index < 2; index++) {
+        OK(tickgate_extended_window_init(&pin, 10, TICKGATE_MINUTE, 0, lockouts[index], 0, 0));
+        EQUAL(tickgate_extended_window_resume(&pin, saved, length, TICKGATE_HOUR, 0), TICKGATE_ERROR_SNAPSHOT_POLICY);
+        OK(tickgate_extended_window_resume_carrying(&pin, saved, length, TICKGATE_HOUR, 0));
+        OK(tickgate_extended_window_check(&pin, 1, 0, &decision));
+        EQUAL(decision.retry_after_ns, 23 * TICKGATE_HOUR);
+    }
+
+    start_limiter("100/s");
+    OK(tickgate_limiter_resume_carrying(&limiter, saved, length, TICKGATE_HOUR, 0));
+    OK(tickgate_limiter_check(&limiter, 1, 0, &decision));
+    EQUAL(decision.retry_after_ns, 23 * TICKGATE_HOUR);
+
+    // An algorithm that cannot be locked says so.
+    tickgate_token_bucket bucket;
+    OK(tickgate_token_bucket_init(&bucket, 100, SECOND, 0));
+    EQUAL(tickgate_token_bucket_restore_carrying(&bucket, saved, length), TICKGATE_ERROR_SNAPSHOT_NO_ROOM);
+}
+
+static void a_limiter_changes_its_policy_within_its_storage(void) {
+    static tickgate_policy next;
+    start_limiter("20/day");
+    OK(tickgate_limiter_charge(&limiter, 20, 0));
+    EQUAL(tickgate_limiter_set_policy(&limiter, &next, 0), TICKGATE_ERROR_UNINITIALIZED);
+    EQUAL(tickgate_limiter_set_policy(&limiter, NULL, 0), TICKGATE_ERROR_NULL);
+    EQUAL(tickgate_limiter_set_policy(&limiter, &policy, 0), TICKGATE_ERROR_POLICY_IN_USE);
+    OK(tickgate_policy_parse(&next, "50/day sliding_counter", TICKGATE_TOKEN_BUCKET));
+    EQUAL(tickgate_limiter_set_policy(&limiter, &next, TICKGATE_DAY), TICKGATE_ERROR_SIZE);
+    OK(tickgate_policy_parse(&next, "50/day fixed_window", TICKGATE_TOKEN_BUCKET));
+    EQUAL(tickgate_limiter_set_policy(&limiter, &next, UINT64_MAX), TICKGATE_ERROR_TIMESTAMP);
+    OK(tickgate_limiter_set_policy(&limiter, &next, 0));
+    // The old policy is free.
+    memset(&policy, 0, sizeof policy);
+    OK(tickgate_limiter_check(&limiter, 1, 0, &decision));
+    EQUAL(decision.remaining, 29);
+}
+
+static void a_table_changes_its_policy_if_its_keys_fit(void) {
+    static tickgate_policy next;
+    start_table("2/s", 4, TICKGATE_ON_FULL_EVICT);
+    EQUAL(allow("a", 1, 0) && allow("b", 2, 0) && allow("c", 2, 0) && allow("d", 2, 0), true);
+    OK(tickgate_policy_parse(&next, "3/s; 9/min", TICKGATE_TOKEN_BUCKET));
+    EQUAL(tickgate_keyed_set_policy(&table, &next, 0), TICKGATE_ERROR_SIZE);
+    EQUAL(allow("b", 1, 0), false);
+
+    // By now one key is idle, and the other three fit.
+    OK(tickgate_keyed_set_policy(&table, &next, SECOND / 2));
+    OK(tickgate_keyed_stats(&table, &stats));
+    EQUAL(stats.capacity == 3 && stats.keys == 3 && stats.evictions == 0, true);
+    EQUAL(allow("d", 3, SECOND / 2), false);
+    EQUAL(allow("d", 2, SECOND / 2), true);
+}
+
 static void the_clock_wraps_without_drift(void) {
     tickgate_clock clock;
     uint64_t now = 0;
@@ -231,7 +292,7 @@ static void results_and_the_version_are_text(void) {
     EQUAL(strcmp(tickgate_version(), TICKGATE_VERSION), 0);
     EQUAL(strcmp(tickgate_result_text(TICKGATE_ERROR_FULL), "the table is full"), 0);
     for (int result = -2; result < 100; result++) {
-        bool known = result >= TICKGATE_OK && result <= TICKGATE_ERROR_START_DAY;
+        bool known = result >= TICKGATE_OK && result <= TICKGATE_ERROR_POLICY_IN_USE;
         EQUAL(strcmp(tickgate_result_text(result), "unknown result") != 0, known);
     }
 }
@@ -241,6 +302,9 @@ int main(void) {
     the_longest_policy_fits_the_snapshot_size();
     a_policy_describes_its_rules();
     a_lockout_survives_a_reset();
+    a_lockout_survives_an_update();
+    a_limiter_changes_its_policy_within_its_storage();
+    a_table_changes_its_policy_if_its_keys_fit();
     the_clock_wraps_without_drift();
     a_decision_names_its_rule_and_reason();
     windows_show_their_slices();

@@ -4,6 +4,8 @@
 // must agree: a tickgate_limiter with the policy from structs and, if that has one rule, the
 // algorithm alone. Lines of `rule ALGORITHM LIMIT PERIOD BURST SLICES FLAGS LOCKOUT OFFSET STARTS UNIT
 // {CAP}` before a policy give the structs. Every few steps, all state goes through a snapshot.
+//
+// A change of policy leaves the shadows behind. C has no `with_policy`, so a case is skipped from there.
 
 #include "expect.h"
 
@@ -39,9 +41,13 @@ static char units[TICKGATE_MAX_RULES][17];
 static uint64_t caps[TICKGATE_MAX_RULES][MAX_CAPS];
 static size_t rules_given;
 
-static tickgate_policy from_text, from_structs;
+// A change needs the old policy and the new one at once.
+static tickgate_policy parsed[2], *from_text = parsed, from_structs;
 static tickgate_policy_info info;
 static tickgate_keyed table;
+static void *table_storage;
+static size_t table_size;
+static uint8_t buffer[1 << 17];
 static struct shadow shadows[MAX_SHADOWS];
 static size_t shadow_count, step_count;
 
@@ -135,20 +141,21 @@ static bool start_policy(const char *text) {
     rules_given = shadow_count = 0;
     memset(&table, 0, sizeof table);
     release_all();
-    if (tickgate_policy_parse(&from_text, text, TICKGATE_TOKEN_BUCKET) != TICKGATE_OK) return false;
+    if (tickgate_policy_parse(from_text, text, TICKGATE_TOKEN_BUCKET) != TICKGATE_OK) return false;
 
     bool equal = false;
     OK(tickgate_policy_init_extended(&from_structs, extended, rule_count));
-    OK(tickgate_policy_equals(&from_text, &from_structs, &equal));
+    OK(tickgate_policy_equals(from_text, &from_structs, &equal));
     EQUAL(equal, true);
     if (!is_extended) OK(tickgate_policy_init(&from_structs, rules, rule_count));
-    OK(tickgate_policy_equals(&from_text, &from_structs, &equal));
+    OK(tickgate_policy_equals(from_text, &from_structs, &equal));
     EQUAL(equal, true);
 
-    OK(tickgate_policy_describe(&from_text, &info));
+    OK(tickgate_policy_describe(from_text, &info));
     size_t key_size = sizeof(uint64_t) * TICKGATE_KEYED_WORDS(info.rule_words, 1);
     size_t size = table_budget / key_size < MAX_KEYS ? table_budget : MAX_KEYS * key_size;
-    OK(tickgate_keyed_init(&table, &from_text, take(size), size, TICKGATE_ON_FULL_DENY, step_count));
+    table_storage = take(table_size = size);
+    OK(tickgate_keyed_init(&table, from_text, table_storage, size, TICKGATE_ON_FULL_DENY, step_count));
 
     size = sizeof(uint64_t) * TICKGATE_LIMITER_WORDS(info.rule_words);
     for (; info.rule_words <= MAX_SHADOW_WORDS && shadow_count < MAX_SHADOWS; shadow_count++) {
@@ -158,6 +165,23 @@ static bool start_policy(const char *text) {
         OK(tickgate_limiter_init(&shadow->limiter, &from_structs, take(size), size));
         if (shadow->has_alone) OK(start_alone(shadow));
     }
+    return true;
+}
+
+static bool change_policy(const char *text, bool by_snapshot) {
+    tickgate_policy *next = from_text == parsed ? parsed + 1 : parsed;
+    if (tickgate_policy_parse(next, text, TICKGATE_TOKEN_BUCKET) != TICKGATE_OK) return false;
+    if (by_snapshot) {
+        size_t length;
+        OK(tickgate_keyed_snapshot(&table, buffer, sizeof buffer, &length));
+        OK(tickgate_keyed_init(&table, next, table_storage, table_size, TICKGATE_ON_FULL_DENY, step_count));
+        OK(tickgate_keyed_restore_carrying(&table, buffer, length));
+    } else {
+        OK(tickgate_keyed_set_policy(&table, next, 0));
+    }
+    from_text = next;
+    shadow_count = 0;
+    OK(tickgate_policy_describe(from_text, &info));
     return true;
 }
 
@@ -181,7 +205,7 @@ static bool read_costs(char *rest, struct step *step) {
     step->cost_count = info.unit_count;
     do {
         size_t index;
-        if (tickgate_policy_unit_index(&from_text, cut(&rest, ':'), &index) != TICKGATE_OK ||
+        if (tickgate_policy_unit_index(from_text, cut(&rest, ':'), &index) != TICKGATE_OK ||
             !read_number(cut(&rest, ','), &step->costs[index])) {
             return false;
         }
@@ -262,7 +286,6 @@ static void play_shadows(const struct step *step, const tickgate_decision *expec
 }
 
 static void go_through_snapshots(void) {
-    static uint8_t buffer[1 << 17];
     size_t length;
     if (tickgate_keyed_snapshot(&table, buffer, sizeof buffer, &length) == TICKGATE_OK) {
         OK(tickgate_keyed_restore(&table, buffer, length));
@@ -293,7 +316,13 @@ static void print_decision(const tickgate_decision *decision) {
 static void answer(const char *verb, char *rest) {
     struct step step = {.verb = verb};
     tickgate_decision decision = {0};
-    if (is(verb, "same")) {
+    static bool is_skipping;
+    is_skipping = is(verb, "with_policy") || (is_skipping && !is(verb, "policy") && !is(verb, "same"));
+    if (is_skipping) {
+        console_print("skip");
+    } else if (is(verb, "set_policy") || is(verb, "carry")) {
+        console_print(change_policy(rest, is(verb, "carry")) ? "ok" : "error");
+    } else if (is(verb, "same")) {
         console_print(compare(rest));
     } else if (is(verb, "policy")) {
         console_print(start_policy(rest) ? "ok" : "error");
