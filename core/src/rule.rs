@@ -102,6 +102,7 @@ impl<'caps> Rule<'caps> {
     }
 
     /// The rule's limit and period.
+    #[inline]
     pub fn rate(&self) -> Rate {
         match &self.shape {
             Shape::TokenBucket(meter) => meter.rate(),
@@ -146,8 +147,16 @@ impl<'caps> Rule<'caps> {
     }
 
     pub(crate) fn options(&self) -> Options<'caps> {
+        self.shape.options()
+    }
+}
+
+impl<'caps> Shape<'caps> {
+    /// Inlined, so that a gate links only its own algorithm's.
+    #[inline(always)]
+    pub(crate) fn options(self) -> Options<'caps> {
         let none = Options::default();
-        match self.shape {
+        match self {
             Shape::TokenBucket(bucket) => {
                 Options { burst: Some(bucket.burst()).filter(|&burst| burst != bucket.rate().limit), ..none }
             }

@@ -20,7 +20,7 @@ fn scenarios() {
         let span = |index| number(index).map(|millis| millis * MILLI);
         match words[0] {
             "policy" => (line, names) = (Waiters::new(&words[1..].join(" "), None, false), Vec::new()),
-            "acquire" if !can_fit(line.limiter.policy(), number(2).unwrap().into()).unwrap() => {
+            "acquire" if !can_fit(&line.plan, number(2).unwrap().into()).unwrap() => {
                 return format!("{}@{}:never", words[1], line.now / MILLI);
             }
             "acquire" => {

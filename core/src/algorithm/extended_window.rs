@@ -157,6 +157,7 @@ impl Steps for ExtendedWindow {
         self.state_words()
     }
 
+    #[inline]
     fn shape(&self) -> Shape<'_> {
         Shape::ExtendedWindow(Linked::new(*self))
     }

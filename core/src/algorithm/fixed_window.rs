@@ -53,6 +53,7 @@ impl Steps for FixedWindow {
         Self::WORDS
     }
 
+    #[inline]
     fn shape(&self) -> Shape<'_> {
         Shape::FixedWindow(*self)
     }

@@ -32,6 +32,7 @@ impl Steps for LeakyBucket {
         self.rate
     }
 
+    #[inline]
     fn shape(&self) -> Shape<'_> {
         Shape::LeakyBucket(*self)
     }

@@ -88,6 +88,7 @@ impl Steps for SlidingCounter {
         Self::WORDS
     }
 
+    #[inline]
     fn shape(&self) -> Shape<'_> {
         Shape::SlidingCounter(*self)
     }

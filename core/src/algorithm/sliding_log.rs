@@ -58,6 +58,7 @@ impl Steps for SlidingLog {
         self.state_words()
     }
 
+    #[inline]
     fn shape(&self) -> Shape<'_> {
         Shape::SlidingLog(*self)
     }

@@ -142,6 +142,7 @@ impl Steps for SlidingWindow<'_> {
         self.state_words()
     }
 
+    #[inline]
     fn shape(&self) -> Shape<'_> {
         Shape::SlidingWindow(*self)
     }

@@ -53,6 +53,7 @@ impl Steps for TokenBucket {
         self.rate
     }
 
+    #[inline]
     fn shape(&self) -> Shape<'_> {
         Shape::TokenBucket(*self)
     }

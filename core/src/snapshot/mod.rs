@@ -52,6 +52,7 @@ pub(crate) use write::put_policy;
 #[cfg(feature = "std")]
 pub(crate) use write::{put_key, to_vec};
 
+use self::write::Sink;
 use crate::algorithm::{Mark, Meter};
 use crate::policy::Policy;
 use crate::rule::Rule;
@@ -94,7 +95,10 @@ fn checksum(bytes: &[u8]) -> u32 {
 /// that one rule, and links no other algorithm.
 pub(crate) trait Rules {
     fn count(&self) -> usize;
+    #[cfg(feature = "alloc")]
     fn rule(&self, index: usize) -> Option<Rule<'_>>;
+    fn flags(&self, index: usize) -> u8;
+    fn put_rules(&self, sink: Sink<'_>);
     fn idle_at(&self, state: &[u64]) -> u64;
     fn closed_until(&self, state: &[u64]) -> u64;
     fn close(&self, state: &mut [u64], until: u64);
@@ -107,8 +111,17 @@ impl Rules for Policy {
         self.placed().len()
     }
 
+    #[cfg(feature = "alloc")]
     fn rule(&self, index: usize) -> Option<Rule<'_>> {
         self.rules().nth(index)
+    }
+
+    fn flags(&self, index: usize) -> u8 {
+        self.rules().nth(index).map_or(0, |rule| write::flags(&rule.options()))
+    }
+
+    fn put_rules(&self, sink: Sink<'_>) {
+        self.rules().for_each(|rule| write::put_rule(sink, &rule, &rule.options()));
     }
 
     fn idle_at(&self, state: &[u64]) -> u64 {
@@ -143,8 +156,18 @@ impl<A: Meter> Rules for Alone<'_, A> {
         1
     }
 
+    #[cfg(feature = "alloc")]
     fn rule(&self, index: usize) -> Option<Rule<'_>> {
         (index == 0).then(|| Rule::new(self.0.shape()))
+    }
+
+    fn flags(&self, _: usize) -> u8 {
+        write::flags(&self.0.shape().options())
+    }
+
+    fn put_rules(&self, sink: Sink<'_>) {
+        let shape = self.0.shape();
+        write::put_rule(sink, &Rule::new(shape), &shape.options());
     }
 
     fn idle_at(&self, state: &[u64]) -> u64 {

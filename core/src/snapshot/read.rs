@@ -266,7 +266,7 @@ impl<'a> Opened<'a> {
                 (idle_at, largest) = (idle_at.max(mark.until), largest.max(mark.amount))
             })?;
             // Only a lockout's mark holds more than a count can.
-            if largest > MAX_COUNT && self.rules.rule(index)?.options().lockout.is_none() {
+            if largest > MAX_COUNT && self.rules.flags(index) & LOCKOUT == 0 {
                 return None;
             }
         }

@@ -1,8 +1,8 @@
 //! State into bytes.
 
 use super::{ALIGNED, CALENDAR, LOCKOUT, MAGIC, Rules, STRICT, SnapshotError, SnapshotErrorKind, checksum};
-use crate::algorithm::Shape;
 use crate::key::Key;
+use crate::rule::{Options, Rule};
 
 /// Takes a snapshot's bytes in order.
 pub(crate) type Sink<'a> = &'a mut dyn FnMut(&[u8]);
@@ -21,34 +21,42 @@ pub(super) fn put_words(sink: Sink<'_>, words: &[u64]) {
 
 pub(crate) fn put_policy(sink: Sink<'_>, rules: &dyn Rules) {
     sink(&[rules.count() as u8]);
-    for rule in (0..rules.count()).filter_map(|index| rules.rule(index)) {
-        let (rate, options, unit) = (rule.rate(), rule.options(), rule.unit.as_bytes());
-        sink(&[
-            rule.algorithm() as u8,
-            (u8::from(options.aligned) * ALIGNED)
-                | (u8::from(options.strict) * STRICT)
-                | (u8::from(options.calendar) * CALENDAR)
-                | (u8::from(options.lockout.is_some()) * LOCKOUT),
-        ]);
-        put_words(sink, &[rate.limit, rate.period, options.burst.unwrap_or(0)]);
-        sink(&(options.slices.unwrap_or(0) as u16).to_le_bytes());
-        sink(&[options.caps.len() as u8]);
-        put_words(sink, options.caps);
-        sink(&[unit.len() as u8]);
-        sink(unit);
-        if options.calendar {
-            let [low, high] = options.offset.unwrap_or(0).to_le_bytes();
-            sink(&[options.starts.unwrap_or(0) as u8, low, high]);
-        }
-        put_words(sink, options.lockout.as_slice());
+    rules.put_rules(sink);
+}
+
+// These two are inlined, so that a gate keeps only the parts that its own algorithm has.
+
+#[inline(always)]
+pub(super) fn put_rule(sink: Sink<'_>, rule: &Rule<'_>, options: &Options<'_>) {
+    let (rate, unit) = (rule.rate(), rule.unit.as_bytes());
+    sink(&[rule.algorithm() as u8, flags(options)]);
+    put_words(sink, &[rate.limit, rate.period, options.burst.unwrap_or(0)]);
+    let [low, high] = (options.slices.unwrap_or(0) as u16).to_le_bytes();
+    sink(&[low, high, options.caps.len() as u8]);
+    put_words(sink, options.caps);
+    sink(&[unit.len() as u8]);
+    sink(unit);
+    if options.calendar {
+        let [low, high] = options.offset.unwrap_or(0).to_le_bytes();
+        sink(&[options.starts.unwrap_or(0) as u8, low, high]);
     }
+    if let Some(lockout) = options.lockout {
+        put_words(sink, &[lockout]);
+    }
+}
+
+#[inline(always)]
+pub(super) fn flags(options: &Options<'_>) -> u8 {
+    (u8::from(options.aligned) * ALIGNED)
+        | (u8::from(options.strict) * STRICT)
+        | (u8::from(options.calendar) * CALENDAR)
+        | (u8::from(options.lockout.is_some()) * LOCKOUT)
 }
 
 /// The earliest version that can spell `rules`. Names in a store are digests of these bytes, so a policy's
 /// version must never change.
 fn version_for(rules: &dyn Rules) -> u16 {
-    let mut all = (0..rules.count()).filter_map(|index| rules.rule(index));
-    if all.any(|rule| matches!(rule.shape, Shape::ExtendedWindow(_))) { 2 } else { 1 }
+    if (0..rules.count()).any(|index| rules.flags(index) & (CALENDAR | LOCKOUT) != 0) { 2 } else { 1 }
 }
 
 /// Writes what counts against a key at `time`. An idle key takes no bytes.

@@ -21,7 +21,7 @@ struct Caller {
 
 pub struct Waiters {
     keys: Keys,
-    plan: Plan,
+    pub plan: Plan,
     pub now: u64,
     /// Who ended, how and when.
     pub ended: Vec<(Ticket, Step, u64)>,
