@@ -27,6 +27,20 @@ impl Policy {
     }
 }
 
+#[cfg(feature = "alloc")]
+impl Worth {
+    /// Counts in the `words` of a rule that the key remembers.
+    pub(crate) fn remembering(self, rule: Placed<'_>, words: &[u64], time: u64) -> Self {
+        let alone = rule.to_rule();
+        let (used, idle_at) = (alone.steps().used(words, time), alone.steps().idle_at(words));
+        Self {
+            weight: self.weight.max(weight(rule, used, false)),
+            idle_at: self.idle_at.max(idle_at),
+            ..self
+        }
+    }
+}
+
 /// The rule's horizon, times the square of the share of it that `used` takes to earn.
 ///
 /// The horizon puts a spent day above a spent second, though both are wholly used. The square puts

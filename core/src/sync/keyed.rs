@@ -95,7 +95,7 @@ impl<C: Clock> SyncKeyedLimiter<C> {
     /// Another handle on the same keys, which decides by `policy`. What a key has used comes with it.
     ///
     /// Keep a handle for each plan or, to change the limit for all, use the new one in place of the old.
-    /// It fails if `max_bytes` does not hold one key of the policy.
+    /// Shards then split `max_bytes` evenly, and it fails unless each has room for one key of the policy.
     ///
     /// ```
     /// use tickgate::{SyncKeyedLimiter, TableOptions};
@@ -112,6 +112,7 @@ impl<C: Clock> SyncKeyedLimiter<C> {
     {
         let (capacity, plan) = (self.bounds.capacity(&policy)?, Plan::new(policy));
         if plan != self.plan {
+            MixedTable::check_shards(self.bounds, self.shards.len(), &plan)?;
             self.mix();
         }
         Ok(Self { shards: Arc::clone(&self.shards), capacity, plan, clock: self.clock.clone(), ..*self })

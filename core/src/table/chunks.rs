@@ -95,4 +95,17 @@ impl Chunks {
         // One chunk stays spare, or a table at a chunk's edge would allocate for every key.
         self.list.truncate(from_chunk + 2);
     }
+
+    /// Frees spare room, if there is more of it than `push` would have made.
+    pub fn trim(&mut self) {
+        let last = self.list.last().map_or(0, Vec::len) / self.stride;
+        if (self.list.len().saturating_sub(1) << self.shift) + last > self.len + self.len / 16 {
+            let (chunk, span) = self.locate(self.len + self.len / 32);
+            self.list.truncate(chunk + 1);
+            if let Some(chunk) = self.list.get_mut(chunk) {
+                chunk.truncate(span.start);
+                chunk.shrink_to_fit();
+            }
+        }
+    }
 }

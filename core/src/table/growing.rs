@@ -100,12 +100,30 @@ impl Growing {
         let len = self.len();
         if self.next.is_none() && len * 4 >= self.slots.len() * 3 {
             // The index grows only by half, and no further than a full table needs, to save memory.
-            let size = (self.slots.len() * 3 / 2).min(self.quota.capacity * 3 / 2).max(MIN_SLOTS);
-            let mut slots = Vec::new();
-            if slots.try_reserve_exact(size).is_ok() {
-                self.next = Some(NextIndex { slots, size, linked: 0 });
-            }
+            self.start_index((self.slots.len() * 3 / 2).min(self.quota.capacity * 3 / 2));
         }
+        self.build_index();
+    }
+
+    /// Frees what removed keys have left, for a table that shares its bytes with others. A smaller index
+    /// is built a little at each call, as a larger one is.
+    pub(crate) fn trim(&mut self) {
+        self.chunks.trim();
+        if self.next.is_none() && self.slots.len() > (self.len() * 5 / 2).max(MIN_SLOTS) {
+            self.start_index(self.len() * 3 / 2);
+        }
+        self.build_index();
+    }
+
+    fn start_index(&mut self, size: usize) {
+        let (mut slots, size) = (Vec::new(), size.max(MIN_SLOTS));
+        if slots.try_reserve_exact(size).is_ok() {
+            self.next = Some(NextIndex { slots, size, linked: 0 });
+        }
+    }
+
+    fn build_index(&mut self) {
+        let len = self.len();
         let Some(next) = &mut self.next else {
             return;
         };

@@ -94,6 +94,13 @@ impl Bounds {
         Ok(self.keys().min(self.bytes() / key_bytes).max(1))
     }
 
+    /// Fails unless keys may take this many bytes.
+    #[cfg(feature = "std")]
+    pub fn check_bytes(self, bytes: usize) -> Result<(), Error> {
+        let needed = bytes + (8 * CHUNK_WORDS).min(bytes);
+        if bytes > self.bytes() { Err(Error::needed(ErrorKind::MaxBytes, needed)) } else { Ok(()) }
+    }
+
     pub fn keys(self) -> usize {
         self.max_keys.min(MAX_KEYS)
     }

@@ -75,6 +75,16 @@ impl Table<Growing> {
 }
 
 impl MixedTable {
+    /// Fails unless each of `shards` has the bytes for a key under `plan`. A lone table takes one of any size.
+    #[cfg(feature = "std")]
+    pub fn check_shards(bounds: Bounds, shards: usize, plan: &Plan) -> Result<(), crate::Error> {
+        bounds.check_bytes(if shards > 1 {
+            shards * shelves::tagged_bytes(1 + plan.state_words())
+        } else {
+            0
+        })
+    }
+
     pub fn capacity(&self, plan: &Plan) -> usize {
         self.bounds.keys().min(self.bounds.bytes() / self.shelves.bytes_for(plan)).max(1)
     }

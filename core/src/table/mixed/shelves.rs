@@ -25,10 +25,6 @@ use crate::table::{Entries, Growing, KEY_WORDS, OnFull, Quota, Table, key_of, st
 /// Set in the tag of a key that remembers rules.
 const REMEMBERS: u64 = 1;
 
-/// An index this small is kept when its shelf is empty, or a key that goes back and forth would
-/// allocate each time.
-const KEPT_SLOTS: usize = 64;
-
 /// A shelf's position, and an entry's number on it. Any removal may change the latter.
 pub type Place = (usize, usize);
 
@@ -46,8 +42,7 @@ pub struct Shelves {
 #[derive(Clone, Debug)]
 struct Shelf {
     table: Table<Growing>,
-    /// What an entry has after its key.
-    words: usize,
+    key_bytes: usize,
 }
 
 /// The class of an entry with `words` after its key, and how many the entries of that class have.
@@ -58,10 +53,17 @@ fn class(words: usize) -> (u8, usize) {
     ((4 * shift as usize + steps) as u8, steps << shift)
 }
 
+/// What a key costs on any shelf but the first. Each may hold a sixteenth spare, where a plain table's bounds
+/// allow for one spare chunk.
+pub fn tagged_bytes(words: usize) -> usize {
+    let (_, words) = class(words);
+    key_bytes(words) + 8 * (KEY_WORDS + words) / 16
+}
+
 impl Shelves {
     pub fn new(memory: Growing, first: Plan) -> Self {
         let (len, words) = (memory.len(), first.state_words());
-        let list = vec![Shelf { table: Table::new(memory, OnFull::Deny), words }];
+        let list = vec![Shelf { table: Table::new(memory, OnFull::Deny), key_bytes: key_bytes(words) }];
         Self {
             first,
             list,
@@ -137,18 +139,18 @@ impl Shelves {
     }
 
     pub fn worth(&self, place: Place, time: u64) -> Option<Worth> {
-        self.parts(place).map(|(plan, state, _)| plan.worth(state, time, was_denied(self.entry(place))))
+        let (plan, state, memory) = self.parts(place)?;
+        let own = plan.worth(state, time, was_denied(self.entry(place)));
+        self.remembered(memory).try_fold(own, |worth, (plan, index, words)| {
+            Some(worth.remembering(plan.placed().nth(index)?, words, time))
+        })
     }
 
     pub fn account(&self, place: Place) -> Option<Account<'_>> {
         let (plan, state, memory) = self.parts(place)?;
         let mut remembered = Vec::new();
-        let mut rest = memory.get(1..).unwrap_or_default();
-        while let &[tag @ 1..=u64::MAX, index, ref tail @ ..] = rest {
-            let (plan, index) = (self.plans.get(tag)?, index as usize);
-            let (words, tail) = tail.split_at_checked(plan.placed().nth(index)?.span().len())?;
+        for (plan, index, words) in self.remembered(memory) {
             remembered.push(Remembered { plan: plan.clone(), index, words: words.into() });
-            rest = tail;
         }
         Some(Account::new(plan.clone(), state, remembered))
     }
@@ -159,11 +161,11 @@ impl Shelves {
     }
 
     pub fn bytes_of(&self, account: &Account<'_>) -> usize {
-        key_bytes(self.tagged_words(account).map_or(self.first.state_words(), |words| class(words).1))
+        self.tagged_words(account).map_or(key_bytes(self.first.state_words()), tagged_bytes)
     }
 
     pub fn bytes_at(&self, (position, _): Place) -> usize {
-        in_bounds(self.list.get(position).map(|shelf| key_bytes(shelf.words)))
+        in_bounds(self.list.get(position).map(|shelf| shelf.key_bytes))
     }
 
     /// Puts the account of `key` in the place of its `old` one, if any. Only a failed allocation stops it.
@@ -191,9 +193,7 @@ impl Shelves {
         (self.len, self.bytes) = (self.len - 1, self.bytes - self.bytes_at(place));
         if let Some(Shelf { table, .. }) = self.list.get_mut(place.0) {
             table.remove(place.1);
-            if table.memory.len() == 0 && table.memory.slots().len() > KEPT_SLOTS {
-                table.memory.clear();
-            }
+            table.memory.trim();
         }
     }
 
@@ -225,6 +225,18 @@ impl Shelves {
         let plan = self.plans.get(tag & !REMEMBERS)?;
         let (state, rest) = words.split_at_checked(plan.state_words())?;
         Some((plan, state, if tag & REMEMBERS == 0 { &[] } else { rest }))
+    }
+
+    /// The plan, index and words of each rule in an entry's `memory`.
+    fn remembered<'a>(&'a self, memory: &'a [u64]) -> impl Iterator<Item = (&'a Plan, usize, &'a [u64])> {
+        let mut rest = memory.get(1..).unwrap_or_default();
+        core::iter::from_fn(move || {
+            let &[tag @ 1..=u64::MAX, index, ref tail @ ..] = rest else { return None };
+            let (plan, index) = (self.plans.get(tag)?, index as usize);
+            let (words, tail) = tail.split_at_checked(plan.placed().nth(index)?.span().len())?;
+            rest = tail;
+            Some((plan, index, words))
+        })
     }
 
     fn write(&mut self, place: Place, account: &Account<'_>) {
@@ -274,9 +286,9 @@ impl Shelves {
             let ((class, words), first) = (class(words), &self.list.first()?.table.memory);
             let memory =
                 Growing::new(words, Quota::own(first.bounds.keys()), first.bounds, first.index().seed);
-            self.list.try_reserve(1).ok()?;
+            self.list.try_reserve_exact(1).ok()?;
             *self.by_class.get_mut(usize::from(class))? = self.list.len() as u8;
-            self.list.push(Shelf { table: Table::new(memory, OnFull::Deny), words });
+            self.list.push(Shelf { table: Table::new(memory, OnFull::Deny), key_bytes: tagged_bytes(words) });
         }
         Some(self.position(words))
     }
