@@ -54,7 +54,10 @@ fn bind(sh: &Shell, module: &Path) -> Result<()> {
     for (output, unused) in [("wasm/generated/shared.wasm", &for_one_process[..]), (bound, &["*rawclient_*"])]
     {
         let prune = unused.iter().map(|name| format!("--remove-exports={name}"));
-        cmd!(sh, "node_modules/.bin/wasm-opt {prune...} -Os {features...} {bound} -o {output}").run()?;
+        // Functions with like names have like code, which compresses better side by side.
+        let passes = ["-Os", "--reorder-functions-by-name"];
+        cmd!(sh, "node_modules/.bin/wasm-opt {prune...} {passes...} {features...} {bound} -o {output}")
+            .run()?;
     }
     Ok(())
 }
