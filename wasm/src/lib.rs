@@ -14,6 +14,7 @@ mod guard;
 #[cfg(target_arch = "wasm32")]
 mod heap;
 mod operation;
+mod packed;
 mod policy;
 mod store;
 mod table;

@@ -5,6 +5,7 @@ use tickgate::{Algorithm, Cost, MAX_RULES, Policy};
 use wasm_bindgen::prelude::wasm_bindgen;
 
 use crate::exchange::{Outcome, numbers, print, put_numbers, room, succeeds, with_text};
+use crate::packed::Packed;
 
 /// What [`RawPolicy::resolve`] is asked for.
 #[wasm_bindgen]
@@ -16,7 +17,7 @@ pub enum Purpose {
 }
 
 #[wasm_bindgen]
-pub struct RawPolicy(pub(crate) Plan);
+pub struct RawPolicy(pub(crate) Packed);
 
 #[wasm_bindgen]
 impl RawPolicy {
@@ -26,20 +27,20 @@ impl RawPolicy {
         let parse = || -> Outcome<Self> {
             let policy = with_text(len, |text| Policy::parse(text, default))?;
             room()?;
-            Ok(Self(Plan::new(policy)))
+            Ok(Self(Packed::new(Plan::new(policy))))
         };
         parse().ok()
     }
 
     /// Where its plan is, until it is freed.
     pub fn address(&self) -> usize {
-        (&raw const self.0).expose_provenance()
+        (&raw const *self.0).expose_provenance()
     }
 
     /// Outputs the policy's text, then a line for each rule: its limit, period, unit and algorithm.
     pub fn describe(&self) -> bool {
         succeeds(|| {
-            print(&*self.0)?;
+            print(&**self.0)?;
             self.0.rules().try_for_each(|rule| {
                 let (limit, period) = (rule.rate().limit(), rule.rate().period_ns());
                 print(&format_args!("\n{limit} {period} {} {}", rule.unit(), rule.algorithm().as_str()))
@@ -71,7 +72,7 @@ impl RawPolicy {
 
 impl RawPolicy {
     fn put_amounts(&self, purpose: Purpose, cost: Cost<'_>) -> Outcome {
-        let policy = &*self.0;
+        let policy = &**self.0;
         let (first, second) = match purpose {
             Purpose::Admit => (Amounts::to_admit(policy, cost)?, None),
             Purpose::Adjust => (Amounts::to_adjust(policy, cost)?, None),

@@ -60,7 +60,7 @@ impl RawClient {
         on_failure: usize,
     ) -> Option<RawClient> {
         room_for(len, 0).ok()?;
-        let shared = SharedPolicy::new((*policy.0).clone()).map_err(|error| fail(&error.message())).ok()?;
+        let shared = SharedPolicy::new((**policy.0).clone()).map_err(|error| fail(&error.message())).ok()?;
         let settings = Settings {
             store: if is_durable { Store::DurableObject } else { Store::Redis },
             prefix: with_text(len, |prefix| prefix.into()),

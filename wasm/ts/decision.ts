@@ -54,7 +54,7 @@ export class Decision {
   readonly #rules: number[] | undefined;
 
   /** @internal Reads the decision that WASM has just made. */
-  constructor(policy: Policy, degraded = false) {
+  constructor(policy: Policy, degraded = false, ruleCount = policy.ruleCount) {
     const slots = numbers();
     const verdict = slots[VERDICT] | 0;
     const wait = slots[WAIT];
@@ -74,10 +74,9 @@ export class Decision {
     this.#atMs = slots[AT];
     this.#atAdded = slots[AT + 1] | 0;
     this.#hint = slots[RULES + 3] | 0;
-    const length = policy.ruleCount;
-    if (length > 1) {
+    if (ruleCount > 1) {
       this.#rules = [];
-      for (let slot = RULES; slot < RULES + PER_RULE * length; slot++) this.#rules.push(slots[slot]);
+      for (let slot = RULES; slot < RULES + PER_RULE * ruleCount; slot++) this.#rules.push(slots[slot]);
     }
   }
 

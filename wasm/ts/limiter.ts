@@ -39,7 +39,9 @@ export class Limiter {
   #policy: Policy;
   /** While the table's `releases` are this many, a call with a text key and no options needs only `#address`. */
   #plainUntil = -1;
+  // Copies, as reading one of thousands of policies is a cache miss.
   #address = 0;
+  #ruleCount = 0;
   #backend: Backend | undefined;
 
   constructor(policy: string, options?: LimiterOptions) {
@@ -105,7 +107,7 @@ export class Limiter {
       return this.#check(readCheck(this.#policy, key, options));
     const now = (table.plainClock as SystemClock).now();
     ok(table.raw.check(this.#address, putKey(key), 1, now));
-    return new Decision(this.#policy);
+    return new Decision(this.#policy, false, this.#ruleCount);
   }
 
   #check({ key, policy, amounts, now }: Call): Decision {
@@ -184,6 +186,7 @@ export class Limiter {
     const isPlain = this.#table.plainClock !== undefined && this.#policy.unitCount === 1;
     this.#plainUntil = isPlain ? this.#table.releases : -1;
     this.#address = this.#policy.address;
+    this.#ruleCount = this.#policy.ruleCount;
   }
 
   #begin(supplied: Call["now"]): number {

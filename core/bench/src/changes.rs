@@ -1,24 +1,25 @@
 //! What plans and a change of policy cost, beside a limiter that has one policy.
 
+use std::hint::black_box;
 use std::time::{Duration, Instant};
 
-use tickgate::{KeyedLimiter, Policy, TableOptions, Timestamp};
+use tickgate::{KeyedLimiter, Policy, SyncKeyedLimiter, TableOptions, Timestamp};
 
-use crate::setup::{ADMIT, address_key};
+use crate::setup::{ADMIT, FakeClock, address_key};
 use crate::timing::{header, race};
 
 const CALLS: usize = 500_000;
 const RUNS: usize = 3;
 
 pub fn run() {
-    header(&["`SyncKeyedLimiter::allow`, ns", "One policy", "3 plans", "10,000 plans"]);
-    for (keys, name) in [(10_000, "10,000 keys"), (100_000, "100,000 keys")] {
-        let [plain, few, many] = plans(keys);
-        println!(
-            "| {name} | {plain:.1} | {few:.1} ({:.2}x) | {many:.1} ({:.2}x) |",
-            few / plain,
-            many / plain
-        );
+    header(&["`SyncKeyedLimiter`, ns a call", "Keys", "One policy", "3 plans", "10,000 plans"]);
+    for (keys, count) in [(10_000, "10,000"), (100_000, "100,000")] {
+        let allow = plans(keys, |limiter, key| limiter.allow(key, 1) == Ok(true));
+        let check = plans(keys, |limiter, key| black_box(&limiter.check(key, 1)).as_ref().unwrap().allowed);
+        for (call, [plain, others @ ..]) in [("allow", allow), ("check", check)] {
+            let [few, many] = others.map(|time| format!("{time:.1} ({:.2}x)", time / plain));
+            println!("| `{call}` | {count} | {plain:.1} | {few} | {many} |");
+        }
     }
     println!();
     let keys: Vec<_> = (0..1_000_000).map(address_key).collect();
@@ -39,7 +40,7 @@ pub fn run() {
 }
 
 /// Each key keeps to one plan, and every call is admitted.
-fn plans(keys: usize) -> [f64; 3] {
+fn plans(keys: usize, call: impl Fn(&SyncKeyedLimiter<FakeClock>, &str) -> bool + Copy) -> [f64; 3] {
     let mut rng = fastrand::Rng::with_seed(1);
     let picks = (0..CALLS).map(|_| rng.usize(..keys));
     let traffic: Vec<_> = picks.map(|nth| (nth, address_key(nth))).collect();
@@ -48,7 +49,7 @@ fn plans(keys: usize) -> [f64; 3] {
         let plan = |nth| base.with_policy(format!("{}/s burst=1000M", 1_001 + nth).parse().unwrap()).unwrap();
         let handles = if plans == 1 { vec![base] } else { (0..plans).map(plan).collect() };
         let calls: Vec<_> = traffic.iter().map(|(nth, key)| (nth % plans, key)).collect();
-        move |_| calls.iter().filter(|&&(plan, key)| handles[plan].allow(key, 1) == Ok(true)).count()
+        move |_| calls.iter().filter(|&&(plan, key)| call(&handles[plan], key)).count()
     };
     race(CALLS, true, [&mut work(1), &mut work(3), &mut work(10_000)])
 }

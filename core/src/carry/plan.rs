@@ -7,8 +7,10 @@ use siphasher::sip128::{Hasher128, SipHasher24};
 
 use crate::algorithm::{Shape, Steps, TokenBucket};
 use crate::bounds::MAX_AMOUNT;
-use crate::policy::{Cost, Policy};
+use crate::decision::{Decision, RuleDecision};
+use crate::policy::{Cost, Fit, Policy};
 use crate::snapshot::put_policy;
+use crate::time::Moment;
 
 // `Rc` would keep a limiter from being sent to another thread.
 #[cfg(target_has_atomic = "ptr")]
@@ -64,6 +66,32 @@ impl Plan {
             }
             (_, state) => self.policy.allow_lone(state, time, amount),
         }
+    }
+
+    /// `Policy::book`, and then `Policy::report`.
+    #[inline(always)]
+    pub(crate) fn reserve(
+        &self,
+        state: &mut [u64],
+        moment: Moment,
+        amounts: &[u64],
+        max_wait: u64,
+    ) -> Decision {
+        let (Some(bucket), [closed_until, words @ ..], &[amount, ..]) =
+            (&self.lone_bucket, &mut *state, amounts)
+        else {
+            let fit = self.policy.book(state, moment.time, amounts, max_wait);
+            return self.policy.report(state, moment, fit);
+        };
+        let at = bucket.earliest(words, moment.time.max(*closed_until), amount);
+        let fit = Fit::new(moment.time, at, max_wait, None);
+        if fit.allowed {
+            bucket.charge(words, at, amount);
+            *closed_until = at;
+        }
+        let left = bucket.remaining_with_hint(words, moment.time);
+        let figures = RuleDecision::of_key(moment, *closed_until, left, bucket.idle_at(words));
+        fit.decision::<1>(moment, *closed_until, [figures].into_iter()).widen()
     }
 }
 

@@ -60,10 +60,10 @@ impl MixedTable {
         let Some((entry, start)) = self.shelves.settled(plan, key) else {
             return Ok(self.reserve_unsettled(plan, key, amounts, moment, max_wait));
         };
-        let fit = plan.book(in_bounds(entry.get_mut(start..)), moment.time, amounts, max_wait);
-        note_verdict(entry, fit.allowed);
-        self.calls.count(fit.allowed);
-        Ok(plan.report(in_bounds(entry.get(start..)), moment, fit))
+        let decision = plan.reserve(in_bounds(entry.get_mut(start..)), moment, amounts, max_wait);
+        note_verdict(entry, decision.allowed);
+        self.calls.count(decision.allowed);
+        Ok(decision)
     }
 
     pub fn peek(&self, plan: &Plan, key: Key, cost: Cost<'_>, now: Timestamp) -> Result<Decision, Error> {
