@@ -10,6 +10,7 @@ use crate::bounds::MAX_AMOUNT;
 use crate::decision::{Decision, RuleDecision};
 use crate::policy::{Cost, Fit, Policy};
 use crate::snapshot::put_policy;
+use crate::table::size_class;
 use crate::time::Moment;
 
 // `Rc` would keep a limiter from being sent to another thread.
@@ -28,6 +29,7 @@ pub struct Plan {
     // The rest are copies of what the commonest call needs. With thousands of plans, following the pointer
     // is a cache miss that takes longer than the decision.
     state_words: usize,
+    pub(crate) class: u8,
     lone_bucket: Option<TokenBucket>,
 }
 
@@ -41,7 +43,8 @@ impl Plan {
             _ => None,
         };
         let tag = hasher.finish128().h1 & !1 | 2;
-        Self { tag, state_words: policy.state_words(), lone_bucket, policy: policy.into() }
+        let state_words = policy.state_words();
+        Self { tag, state_words, class: size_class(state_words), lone_bucket, policy: policy.into() }
     }
 
     /// See [`Policy::state_words`].

@@ -60,14 +60,15 @@ impl<P: Borrow<Policy>> KeyedLimiter<Growing, P> {
 
 /// The memory of a [`KeyedLimiter`] that grows on the heap.
 #[derive(Clone, Debug)]
+#[repr(C)] // What every call reads comes first.
 pub struct Growing {
+    pub(crate) changed: Option<Box<Changed>>,
     chunks: Chunks,
     index: Index,
     slots: Vec<u32>,
     next: Option<NextIndex>,
     pub(crate) quota: Quota,
     pub(crate) bounds: Bounds,
-    pub(crate) changed: Option<Box<Changed>>,
 }
 
 #[derive(Clone, Debug)]

@@ -33,7 +33,7 @@ pub(crate) use keyed::if_changed;
 #[cfg(any(feature = "std", feature = "bindings"))]
 pub use keys::Keys;
 #[cfg(feature = "alloc")]
-pub(crate) use mixed::{Changed, MixedTable};
+pub(crate) use mixed::{Changed, MixedTable, size_class};
 #[cfg(feature = "std")]
 pub(crate) use options::Bounds;
 #[cfg(feature = "alloc")]

@@ -17,6 +17,7 @@ use crate::carry::{Account, Plan};
 use crate::key::Key;
 use crate::policy::Policy;
 use shelves::Shelves;
+pub(crate) use shelves::size_class;
 
 /// A limiter's keys once it has met a second policy, and the plan of its own calls.
 #[derive(Clone, Debug)]
@@ -26,6 +27,7 @@ pub(crate) struct Changed {
 }
 
 #[derive(Clone, Debug)]
+#[repr(C, align(64))] // What every call needs comes first, on one cache line.
 pub(crate) struct MixedTable {
     pub time: u64,
     calls: Tally,

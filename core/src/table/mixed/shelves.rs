@@ -29,11 +29,13 @@ const REMEMBERS: u64 = 1;
 pub type Place = (usize, usize);
 
 #[derive(Clone, Debug)]
+#[repr(C)] // As in `MixedTable`.
 pub struct Shelves {
-    first: Plan,
     list: Vec<Shelf>,
+    first_tag: u64,
     /// The position of the shelf for each size class. It is past the end if there is none.
     by_class: [u8; 256],
+    first: Plan,
     plans: Plans,
     len: usize,
     bytes: usize,
@@ -46,11 +48,15 @@ struct Shelf {
 }
 
 /// The class of an entry with `words` after its key, and how many the entries of that class have.
-#[inline]
 fn class(words: usize) -> (u8, usize) {
     let shift = (words | 4).ilog2() - 2;
     let steps = (words + (1 << shift) - 1) >> shift;
     ((4 * shift as usize + steps) as u8, steps << shift)
+}
+
+/// The class of the keys under a policy with `state_words`, while they remember nothing.
+pub fn size_class(state_words: usize) -> u8 {
+    class(1 + state_words).0
 }
 
 /// What a key costs on any shelf but the first. Each may hold a sixteenth spare, where a plain table's bounds
@@ -65,6 +71,7 @@ impl Shelves {
         let (len, words) = (memory.len(), first.state_words());
         let list = vec![Shelf { table: Table::new(memory, OnFull::Deny), key_bytes: key_bytes(words) }];
         Self {
+            first_tag: first.tag,
             first,
             list,
             by_class: [u8::MAX; 256],
@@ -85,8 +92,8 @@ impl Shelves {
     /// The entry of `key` and where its state starts, if it is under `plan` and remembers nothing.
     #[inline(always)]
     pub fn settled(&mut self, plan: &Plan, key: Key) -> Option<(&mut [u64], usize)> {
-        let is_first = *plan == self.first;
-        let position = if is_first { 0 } else { self.position(1 + plan.state_words()) };
+        let is_first = plan.tag == self.first_tag;
+        let position = if is_first { 0 } else { self.position(plan.class) };
         let table = &mut self.list.get_mut(position)?.table;
         let entry = table.memory.entry_mut(table.find_inline(key)?);
         (is_first || entry.get(KEY_WORDS) == Some(&plan.tag))
@@ -276,21 +283,22 @@ impl Shelves {
     }
 
     #[inline(always)]
-    fn position(&self, words: usize) -> usize {
-        in_bounds(self.by_class.get(usize::from(class(words).0)).copied()).into()
+    fn position(&self, class: u8) -> usize {
+        in_bounds(self.by_class.get(usize::from(class)).copied()).into()
     }
 
     /// The position of the shelf for entries of `words`, which is added if it is new.
     fn shelf_for(&mut self, words: usize) -> Option<usize> {
-        if self.position(words) >= self.list.len() {
-            let ((class, words), first) = (class(words), &self.list.first()?.table.memory);
+        let (class, words) = class(words);
+        if self.position(class) >= self.list.len() {
+            let first = &self.list.first()?.table.memory;
             let memory =
                 Growing::new(words, Quota::own(first.bounds.keys()), first.bounds, first.index().seed);
             self.list.try_reserve_exact(1).ok()?;
             *self.by_class.get_mut(usize::from(class))? = self.list.len() as u8;
             self.list.push(Shelf { table: Table::new(memory, OnFull::Deny), key_bytes: tagged_bytes(words) });
         }
-        Some(self.position(words))
+        Some(self.position(class))
     }
 }
 
