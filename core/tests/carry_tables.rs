@@ -86,7 +86,6 @@ fn max_bytes_holds_as_keys_change_size() {
         for (heap, stats, shards) in
             [(alone, table.stats(), 1), (shared, sharded.stats(), (keys / 256).min(64))]
         {
-            println!("{max_bytes} {on_full:?} {} {shards} {stats:?}", heap.bytes_max);
             let outside = PLANS.len() * POLICY_BYTES + shards * SHARD_BYTES;
             assert!((max_bytes / 2..max_bytes + outside).contains(&(heap.bytes_max as usize)), "{heap:?}");
             assert!(stats.evictions + stats.refusals > 0, "the table was never full");

@@ -95,7 +95,9 @@ fn fuzz(sh: &Shell) -> Result<()> {
     tools::debian(sh, "c++", &["g++"])?;
     let corpus = sh.create_temp_dir()?;
     let (corpus, folder) = (corpus.path(), tools::scratch("side"));
-    sh.copy_file("core/tests/fixtures/snapshot-v1.bin", corpus)?;
+    for version in 1..=2 {
+        sh.copy_file(format!("core/tests/fixtures/snapshot-v{version}.bin"), corpus)?;
+    }
     for (index, row) in sh.read_file("core/tests/vectors/policies.tsv")?.lines().enumerate() {
         sh.write_file(corpus.join(index.to_string()), row.split('\t').next().unwrap_or(row))?;
     }

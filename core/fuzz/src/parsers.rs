@@ -4,7 +4,10 @@
 
 use core::time::Duration;
 
-use tickgate::{Cost, KeyedLimiter, Policy, TableOptions, Timestamp};
+use tickgate::{Cost, KeyedLimiter, Memory, OnFull, Policy, TableOptions, Timestamp};
+
+/// What snapshots are carried to. It has twins of some of the fixtures' rules, and heirs of the rest.
+const OTHER: &str = "30/h; 4/min sliding_log; 7/min fixed_window lockout=1h; 9/day sliding_window";
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     if let Ok(text) = str::from_utf8(input) {
@@ -32,14 +35,28 @@ fn seal(input: &[u8]) -> Option<Vec<u8>> {
 
 fn open(snapshot: &[u8]) {
     let Ok(policy) = Policy::from_snapshot(snapshot) else { return };
-    let mut limiter = KeyedLimiter::new(&policy, TableOptions::new().max_keys(4).seed(0)).unwrap();
-    if limiter.restore(snapshot).is_err() {
-        return;
+    let growing = |policy| KeyedLimiter::new(policy, TableOptions::new().max_keys(4).seed(0)).unwrap();
+    let mut same = growing(&policy);
+    if same.restore(snapshot).is_ok() {
+        work(same, snapshot);
     }
-    let cost = vec![1; policy.units().len()];
+    let other: Policy = OTHER.parse().unwrap();
+    let fixed = KeyedLimiter::with_storage(&other, vec![0; other.table_words(4)], OnFull::Evict, 0);
+    carry(growing(&other), snapshot);
+    carry(fixed.unwrap(), snapshot);
+}
+
+fn carry(mut limiter: KeyedLimiter<impl Memory, &Policy>, snapshot: &[u8]) {
+    if limiter.restore_carrying(snapshot).is_ok() {
+        work(limiter, snapshot);
+    }
+}
+
+fn work(mut limiter: KeyedLimiter<impl Memory, &Policy>, snapshot: &[u8]) {
+    let cost = vec![1; limiter.policy().units().len()];
     for _ in 0..2 {
-        // The keys of the fixture that seeds the corpus.
-        for key in ["alice", "42"] {
+        // The keys of the fixtures that seed the corpus.
+        for key in ["alice", "42", "stays", "moves", "locked"] {
             let (cost, now) = (Cost::InOrder(&cost), limiter.time());
             let peeked = limiter.peek(key, cost, now).unwrap();
             assert_eq!(limiter.allow(key, cost, now), Ok(peeked.allowed));
@@ -47,6 +64,6 @@ fn open(snapshot: &[u8]) {
             limiter.refund(key, cost, now, now).unwrap();
         }
         limiter.restore(&limiter.snapshot()).unwrap();
-        limiter.resume(snapshot, Duration::from_secs(1), Timestamp::ZERO).unwrap();
+        limiter.resume_carrying(snapshot, Duration::from_secs(1), Timestamp::ZERO).unwrap();
     }
 }

@@ -4,7 +4,7 @@ use alloc::vec;
 use alloc::vec::Vec;
 
 use super::stored::Stored;
-use super::write::{Sink, put_key, put_marks, put_policy, put_words};
+use super::write::{Sink, put_key, put_list, put_marks, put_policy, put_words};
 use super::{NO_ROOM, OWN_POLICY, SnapshotError, Timeline};
 use crate::carry::{Account, Plan, Remembered};
 use crate::key::Key;
@@ -35,14 +35,14 @@ pub(crate) fn put_accounts(
             ],
         );
         sink(&(account.remembered.len() as u32).to_le_bytes());
-        let mut put_part = |policy: &Policy, state: &[u64]| {
-            put_policy(sink, policy);
-            put_marks(sink, policy, time, state);
-        };
-        put_part(&account.plan, &account.state);
+        put_policy(sink, &*account.plan);
+        put_marks(sink, &*account.plan, time, &account.state);
         for remembered in &account.remembered {
-            if let Some(Ok(alone)) = remembered.rule().map(|rule| Policy::new(&[rule])) {
-                put_part(&alone, &[&[0], &*remembered.words].concat());
+            if let Some(rule) = remembered.rule()
+                && let Ok(alone) = Policy::new(&[rule])
+            {
+                put_policy(sink, &alone);
+                put_list(sink, time, |emit| rule.steps().export(&remembered.words, emit));
             }
         }
     }

@@ -1,6 +1,7 @@
 //! State into bytes.
 
 use super::{ALIGNED, CALENDAR, LOCKOUT, MAGIC, Rules, STRICT, SnapshotError, SnapshotErrorKind, checksum};
+use crate::algorithm::Mark;
 use crate::key::Key;
 use crate::rule::{Options, Rule};
 
@@ -72,13 +73,18 @@ pub(crate) fn put_key(sink: Sink<'_>, rules: &dyn Rules, time: u64, key: Key, st
 
 pub(super) fn put_marks(sink: Sink<'_>, rules: &dyn Rules, time: u64, state: &[u64]) {
     for index in 0..rules.count() {
-        rules.export(index, state, &mut |mark| {
-            if mark.until > time {
-                put_words(sink, &[mark.until, mark.amount]);
-            }
-        });
-        put_words(sink, &[0]);
+        put_list(sink, time, |emit| rules.export(index, state, emit));
     }
+}
+
+/// Writes those marks of one rule that still count.
+pub(super) fn put_list(sink: Sink<'_>, time: u64, export: impl FnOnce(&mut dyn FnMut(Mark))) {
+    export(&mut |mark| {
+        if mark.until > time {
+            put_words(sink, &[mark.until, mark.amount]);
+        }
+    });
+    put_words(sink, &[0]);
 }
 
 fn put_body(sink: Sink<'_>, rules: &dyn Rules, time: u64, keys: Keys<'_>, len: usize) -> bool {
