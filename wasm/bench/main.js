@@ -62,12 +62,17 @@ async function speed() {
   );
 }
 
+/** What a script prints in a fresh process. */
+function alone(script, ...args) {
+  return JSON.parse(
+    execFileSync(process.execPath, ["--expose-gc", join(import.meta.dirname, script), ...args]),
+  );
+}
+
 function footprint() {
-  const measure = (index) =>
-    JSON.parse(
-      execFileSync(process.execPath, ["--expose-gc", join(import.meta.dirname, "footprint.js"), `${index}`]),
-    );
-  const rounds = Array.from({ length: 5 }, () => CONTESTANTS.map((_, index) => measure(index)));
+  const rounds = Array.from({ length: 5 }, () =>
+    CONTESTANTS.map((_, index) => alone("footprint.js", `${index}`)),
+  );
   table(
     "Memory at 100,000 keys, JS heap and WASM together, and the time from import to first decision:",
     ["Library", "Bytes a key", "Start-up, ms"],
@@ -153,26 +158,6 @@ function planned(count, keys) {
   return keys.map((key) => byKey.get(key));
 }
 
-/** The longest call in milliseconds, from `setPolicy` until every key is carried. */
-function longestCall(keys) {
-  const limiter = new Limiter("20/day", { maxKeys: keys.length, maxBytes: 512_000_000 });
-  assert(keys.every((key) => limiter.allow(key)));
-  const time = (call) => {
-    const start = performance.now();
-    call();
-    return performance.now() - start;
-  };
-  const first = time(() => limiter.setPolicy("50/day"));
-  return keys.reduce(
-    (longest, key) =>
-      Math.max(
-        longest,
-        time(() => limiter.allow(key)),
-      ),
-    first,
-  );
-}
-
 function plans() {
   const [counts, keys] = [[1, 3, 10_000], draw(10_000)];
   const contenders = counts.map((count) => planned(count, keys));
@@ -196,9 +181,13 @@ function plans() {
     ];
   });
   table("Nanoseconds a call over 10,000 keys:", ["Call", "One policy", "3 plans", "10,000 plans"], rows);
-  const many = Array.from({ length: 1_000_000 }, (_, index) => makeKey(index));
-  const longest = Math.min(...[1, 2, 3].map(() => longestCall(many))).toFixed(2);
-  console.log(`From \`setPolicy\` until 1,000,000 keys are carried, the longest call takes ${longest} ms.\n`);
+  const runs = [1, 2, 3].map(() => alone("pause.js"));
+  const [carrying, filling] = ["carrying", "filling"].map((phase) =>
+    Math.min(...runs.map((run) => run[phase])).toFixed(2),
+  );
+  console.log(
+    `From \`setPolicy\` until 1,000,000 keys are carried, the longest call takes ${carrying} ms. While that table fills, ${filling} ms.\n`,
+  );
 }
 
 // The peers' timers keep their keys alive, which would slow whatever came after `speed`.
