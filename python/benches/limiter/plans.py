@@ -63,11 +63,8 @@ def report():
     print(f"| Nanoseconds a call, {KEYS:,} keys | One policy | 3 plans | 10,000 plans |\n|---|--:|--:|--:|")
     for run in (allow, check):
         plain, *others = best_nanoseconds(run)
-        print(
-            f"| `{run.__name__}` | {plain:.0f} | {' | '.join(f'{ns:.0f} ({ns / plain:.2f}x)' for ns in others)} |"
-        )
+        cells = " | ".join(f"{ns:.0f} ({ns / plain:.2f}x)" for ns in others)
+        print(f"| `{run.__name__}` | {plain:.0f} | {cells} |")
     keys = list(addresses(1_000_000))
-    longest = min(longest_call(keys) for _ in range(3))
-    print(
-        f"\nFrom `set_policy` until 1,000,000 keys are carried, the longest call takes {longest * 1e3:.2f} ms."
-    )
+    millis = 1e3 * min(longest_call(keys) for _ in range(3))
+    print(f"\nFrom `set_policy` until 1,000,000 keys are carried, the longest call takes {millis:.2f} ms.")
