@@ -183,7 +183,7 @@ function plans() {
   table("Nanoseconds a call over 10,000 keys:", ["Call", "One policy", "3 plans", "10,000 plans"], rows);
   const runs = [1, 2, 3].map(() => alone("pause.js"));
   const [carrying, filling] = ["carrying", "filling"].map((phase) =>
-    Math.min(...runs.map((run) => run[phase])).toFixed(2),
+    median(runs.map((run) => run[phase])).toFixed(1),
   );
   console.log(
     `From \`setPolicy\` until 1,000,000 keys are carried, the longest call takes ${carrying} ms. While that table fills, ${filling} ms.\n`,
