@@ -100,12 +100,12 @@ impl<M: Memory, P: Borrow<Policy>> KeyedLimiter<M, P> {
         if let Some(amount) = policy.lone_amount(cost)
             && let Some(number) = self.table.find_inline(key)
         {
-            let time = Moment::advance(&mut self.table.time, now).time;
-            let entry = self.table.memory.entry_mut(number);
-            let allowed = policy.allow_lone(state_of_mut(entry), time, amount);
-            note_verdict(entry, allowed);
-            self.table.calls.count(allowed);
-            return Ok(allowed);
+            return Ok(self.table.allow_at(
+                number,
+                now,
+                #[inline(always)]
+                |state, time| policy.allow_lone(state, time, amount),
+            ));
         }
         self.allow_any(key, cost, now)
     }
@@ -281,7 +281,7 @@ impl<M: Memory, P: Borrow<Policy>> KeyedLimiter<M, P> {
 
     /// `allow` for a new key, or for any policy and cost.
     #[inline(never)]
-    fn allow_any(&mut self, key: Key, cost: Cost<'_>, now: Timestamp) -> Result<bool, Error> {
+    pub(super) fn allow_any(&mut self, key: Key, cost: Cost<'_>, now: Timestamp) -> Result<bool, Error> {
         let policy = self.policy.borrow();
         let amounts = &policy.amounts(cost, Unnamed::OneRequest)?;
         let time = Moment::advance(&mut self.table.time, now).time;

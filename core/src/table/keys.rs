@@ -49,7 +49,23 @@ impl Keys {
 
     #[inline(always)]
     pub fn allow(&mut self, plan: &Plan, key: Key, cost: Cost<'_>, now: Timestamp) -> Result<bool, Error> {
-        under!(plan, self.as_mut().allow(key, cost, now))
+        let table = &mut self.0.table;
+        if let Some(changed) = &mut table.memory.changed {
+            return changed.table.allow(plan, key, cost, now);
+        }
+        // The caller's plan is in the cache, where each shard's copy of it may not be.
+        debug_assert!(*plan == self.0.policy, "the table does not expect this plan");
+        if let Some(amount) = plan.lone_amount(cost)
+            && let Some(number) = table.find_inline(key)
+        {
+            return Ok(table.allow_at(
+                number,
+                now,
+                #[inline(always)]
+                |state, time| plan.allow_lone(state, time, amount),
+            ));
+        }
+        self.0.allow_any(key, cost, now)
     }
 
     #[inline]

@@ -46,6 +46,7 @@ use crate::algorithm::{read, write};
 use crate::invariant::in_bounds;
 use crate::key::Key;
 use crate::policy::Policy;
+use crate::time::{Moment, Timestamp};
 
 /// An entry starts with its [`Key`], which is two words at any length.
 const KEY_WORDS: usize = 2;
@@ -172,15 +173,15 @@ impl Tally {
 }
 
 #[derive(Clone, Debug)]
-#[repr(C)] // What every call writes comes first, beside a lock if there is one.
+#[repr(C)] // What every call needs comes first, beside a lock if there is one.
 pub(crate) struct Table<M> {
     pub time: u64,
     calls: Tally,
+    pub memory: M,
     evictions: u64,
     refusals: u64,
     cursors: Cursors,
     on_full: OnFull,
-    pub memory: M,
 }
 
 impl<M> Table<M> {
@@ -208,6 +209,22 @@ impl<M: Entries> Table<M> {
             _ => false,
         };
         index.probe(self.memory.slots(), index.hash(key), has_key).ok().map(|(_, number)| number)
+    }
+
+    /// Lets `allow` decide on the state of entry `number` at the table's time, and notes the verdict.
+    #[inline(always)]
+    fn allow_at(
+        &mut self,
+        number: usize,
+        now: Timestamp,
+        allow: impl FnOnce(&mut [u64], u64) -> bool,
+    ) -> bool {
+        let time = Moment::advance(&mut self.time, now).time;
+        let entry = self.memory.entry_mut(number);
+        let allowed = allow(state_of_mut(entry), time);
+        note_verdict(entry, allowed);
+        self.calls.count(allowed);
+        allowed
     }
 
     #[inline(never)]
