@@ -31,10 +31,12 @@ pub fn run() {
         "Bytes a key after",
     ]);
     for policy in ["50/day", "50/day sliding_window"] {
-        let runs = [(); RUNS].map(|()| change(policy, &keys));
-        // The best run, because the worst call of any one may be the scheduler's doing.
-        let best = |nth: usize| runs.iter().map(|(times, _)| times[nth]).min().unwrap().as_secs_f64();
-        let (set, longest, mean, bytes) = (best(0) * 1e3, best(1) * 1e3, best(2) * 1e9, runs[0].1);
+        // Each call's best time. Work falls on the same call in every run, and the scheduler's pauses do not.
+        let mut times = vec![Duration::MAX; 1 + keys.len()];
+        let [bytes, ..] = [(); RUNS].map(|()| change(policy, &keys, &mut times));
+        let [set, longest] =
+            [&times[0], times[1..].iter().max().unwrap()].map(|time| time.as_secs_f64() * 1e3);
+        let mean = times[1..].iter().sum::<Duration>().as_secs_f64() * 1e9 / keys.len() as f64;
         println!("| To `{policy}` | {set:.3} ms | {longest:.2} ms | {mean:.0} | {bytes:.0} |");
     }
 }
@@ -54,24 +56,22 @@ fn plans(keys: usize, call: impl Fn(&SyncKeyedLimiter<FakeClock>, &str) -> bool 
     race(CALLS, true, [&mut work(1), &mut work(3), &mut work(10_000)])
 }
 
-/// The time of `set_policy`, the longest and the mean of the calls that carry each key, and the memory then.
-fn change(policy: &str, keys: &[String]) -> ([Duration; 3], f64) {
-    let (mut times, mut kept) = ([Duration::ZERO; 3], None);
+/// Lowers `best` to the times of `set_policy` and of the call that carries each key. Returns the bytes a key.
+fn change(policy: &str, keys: &[String], best: &mut [Duration]) -> f64 {
+    let mut kept = None;
     let heap = allocation_counter::measure(|| {
         let old: Policy = "20/day".parse().unwrap();
-        let limiter = kept.insert(KeyedLimiter::new(old, TableOptions::new()).unwrap());
+        let limiter = kept.insert(KeyedLimiter::new(old, TableOptions::new().seed(1)).unwrap());
         assert!(keys.iter().all(|key| limiter.allow(key, 20, Timestamp::ZERO) == Ok(true)));
         let (policy, start) = (policy.parse().unwrap(), Instant::now());
         limiter.set_policy(policy).unwrap();
-        times[0] = start.elapsed();
-        for key in keys {
+        best[0] = best[0].min(start.elapsed());
+        for (key, best) in keys.iter().zip(&mut best[1..]) {
             let start = Instant::now();
             let remaining = limiter.check(key, 1, Timestamp::ZERO).unwrap().remaining;
-            let time = start.elapsed();
+            *best = start.elapsed().min(*best);
             assert_eq!(remaining, 29);
-            (times[1], times[2]) = (times[1].max(time), times[2] + time);
         }
-        times[2] /= keys.len() as u32;
     });
-    (times, heap.bytes_current as f64 / keys.len() as f64)
+    heap.bytes_current as f64 / keys.len() as f64
 }

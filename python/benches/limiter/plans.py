@@ -44,18 +44,18 @@ def best_nanoseconds(run):
     return best
 
 
-def longest_call(keys):
+def call_times(keys):
     limiter = Limiter("20/day")
     assert all(limiter.allow(key, 20) for key in keys)
     start = time.perf_counter()
     limiter.set_policy("50/day")
-    longest = time.perf_counter() - start
+    times = [time.perf_counter() - start]
     for key in keys:
         start = time.perf_counter()
         remaining = limiter.check(key).remaining
-        longest = max(longest, time.perf_counter() - start)
+        times.append(time.perf_counter() - start)
         assert remaining == 29
-    return longest
+    return times
 
 
 def report():
@@ -66,5 +66,6 @@ def report():
         cells = " | ".join(f"{ns:.0f} ({ns / plain:.2f}x)" for ns in others)
         print(f"| `{run.__name__}` | {plain:.0f} | {cells} |")
     keys = list(addresses(1_000_000))
-    millis = 1e3 * min(longest_call(keys) for _ in range(3))
+    # Each call's best time. Work falls on the same call in every run, and the scheduler's pauses do not.
+    millis = 1e3 * max(map(min, *(call_times(keys) for _ in range(3))))
     print(f"\nFrom `set_policy` until 1,000,000 keys are carried, the longest call takes {millis:.2f} ms.")
