@@ -5,14 +5,11 @@ mod support;
 use std::time::Duration;
 
 use fastrand::Rng;
-use support::{SECOND, at, keyed, policy};
+use support::{CENTURY, LAST, SECOND, at, keyed, policy};
 use tickgate::{
     Algorithm, Cost, ErrorKind, Fixed, KeyedLimiter, Limiter, MAX_AMOUNT, OnFull, Policy, Rate, Reason,
     SlidingLog, SlidingWindow, TableOptions, TickClock, Timestamp, TokenBucket,
 };
-
-const CENTURY: u64 = 100 * 365 * 86_400 * SECOND;
-const LAST: u64 = Timestamp::MAX.as_nanos();
 
 #[test]
 fn constructors_name_the_bound_that_was_passed() {

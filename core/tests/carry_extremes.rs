@@ -5,11 +5,8 @@ mod support;
 use std::time::Duration;
 
 use fastrand::Rng;
-use support::{Answer, Call, Op, SECOND, at};
-use tickgate::{KeyedLimiter, Limiter, MAX_AMOUNT, Policy, TableOptions, Timestamp};
-
-const CENTURY: u64 = 100 * 365 * 86_400 * SECOND;
-const LAST: u64 = Timestamp::MAX.as_nanos();
+use support::{Answer, CENTURY, Call, LAST, Op, SECOND, at};
+use tickgate::{KeyedLimiter, Limiter, MAX_AMOUNT, Policy, TableOptions};
 
 fn extreme_policy(rng: &mut Rng, periods: [u64; 2]) -> Policy {
     loop {

@@ -4,7 +4,7 @@ mod support;
 
 use std::time::Duration;
 
-use support::{SECOND, at, keyed, policy};
+use support::{MINUTE, SECOND, at, keyed, policy};
 use tickgate::SnapshotErrorKind::{Damaged, NoRoom, OtherPolicy, Truncated};
 use tickgate::{
     FixedWindow, Growing, KeyedLimiter, Limiter, OnFull, Policy, Rate, SnapshotError, SyncKeyedLimiter,
@@ -18,7 +18,6 @@ const NEW: &str = "100/month fixed_window calendar offset=-08:00 starts=15; 5/mi
 
 /// 04:26:40 UTC on 23 December 2026.
 const START: u64 = 1_798_000_000 * SECOND;
-const MINUTE: u64 = 60 * SECOND;
 
 fn fixture_state() -> KeyedLimiter<Growing> {
     let mut limiter = keyed(OLD);
@@ -54,9 +53,9 @@ fn version_2_opens_whole() {
     assert_eq!(rules(&opened, "moves"), [(3, month), (3, 59)]);
     assert_eq!(opened.status("stays", now).closed_for_ns, 18 * SECOND);
 
-    // The lone bucket's period is too short to inherit from the month, so its debt is the remembered one.
     opened.set_policy(policy(OLD)).unwrap();
     assert_eq!(rules(&opened, "stays"), [(7, 628), (7, 58), (7, 58)]);
+    // The lone bucket's period is too short to inherit from the month, so its debt is the remembered one.
     opened.set_policy(policy("40/h")).unwrap();
     opened.refund("moves", 0, now, now).unwrap();
     assert_eq!(opened.status("moves", at(START + 61 * SECOND)).rules()[0].used, 2);

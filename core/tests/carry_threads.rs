@@ -4,17 +4,8 @@ mod support;
 
 use std::time::Duration;
 
-use support::{at, policy};
+use support::{at, hammer, policy};
 use tickgate::{Algorithm, SyncKeyedLimiter, SyncLimiter, TableOptions};
-
-/// How many of 600 calls on each of six threads return true.
-fn hammer(call: impl Fn(usize, usize) -> bool + Sync) -> usize {
-    std::thread::scope(|scope| {
-        let call = &call;
-        let spawn = |thread| scope.spawn(move || (0..600).filter(|&nth| call(thread, nth)).count());
-        (0..6).map(spawn).collect::<Vec<_>>().into_iter().map(|thread| thread.join().unwrap()).sum()
-    })
-}
 
 #[test]
 fn threads_on_several_handles_admit_exactly_the_largest_limit() {
@@ -23,13 +14,17 @@ fn threads_on_several_handles_admit_exactly_the_largest_limit() {
         let plans = [100, 300, 200].map(|limit| policy(&format!("{limit}/h {algorithm}")));
         let single = SyncLimiter::with_clock(plans[0].clone(), || at(0));
         let handles = plans.clone().map(|plan| single.with_policy(plan));
-        assert_eq!(hammer(|thread, _| handles[thread % 3].allow(1).unwrap()), largest, "{algorithm}");
+        assert_eq!(
+            hammer(450, |thread, _| handles[thread as usize % 3].allow(1).unwrap()),
+            largest,
+            "{algorithm}"
+        );
 
         // Each call makes its handle, so that the table meets its second policy while others call.
         let keyed = SyncKeyedLimiter::with_clock(plans[0].clone(), TableOptions::new(), || at(0)).unwrap();
-        let handle = |thread: usize| keyed.with_policy(plans[thread % 3].clone()).unwrap();
+        let handle = |thread: u64| keyed.with_policy(plans[thread as usize % 3].clone()).unwrap();
         assert_eq!(
-            hammer(|thread, nth| handle(thread).allow(nth % 3, 1).unwrap()),
+            hammer(450, |thread, nth| handle(thread).allow(nth % 3, 1).unwrap()),
             3 * largest,
             "{algorithm}"
         );

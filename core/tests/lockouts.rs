@@ -4,13 +4,11 @@ mod support;
 
 use std::time::Duration;
 
-use support::{SECOND, at, policy};
+use support::{CENTURY, MINUTE, SECOND, at, policy};
 use tickgate::http::{HeaderStyle, Report, headers};
 use tickgate::{ErrorKind, KeyedLimiter, Limiter, Policy, TableOptions, Timestamp};
 
-const MINUTE: u64 = 60 * SECOND;
 const HOUR: u64 = 60 * MINUTE;
-const CENTURY: u64 = 100 * 365 * 24 * HOUR;
 const START: u64 = 500_000 * HOUR;
 
 /// A limiter of 5 in 15 minutes whose window opened at `START`, and was used up 14 minutes later.

@@ -6,17 +6,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, SystemTime};
 
 use fastrand::Rng;
-use support::{Answer, Op, SECOND, Spec, at, calls, keyed, policy, text};
+use support::{Answer, Op, SECOND, Spec, at, calls, hammer, keyed, policy, text};
 use tickgate::{Algorithm, Clock, OnFull, SyncKeyedLimiter, SyncLimiter, SystemClock, TableOptions};
-
-/// How many of `calls` calls on each of eight threads return true.
-fn hammer(calls: u64, call: impl Fn(u64, u64) -> bool + Sync) -> usize {
-    std::thread::scope(|scope| {
-        let call = &call;
-        let spawn = |thread| scope.spawn(move || (0..calls).filter(|&nth| call(thread, nth)).count());
-        (0..8).map(spawn).collect::<Vec<_>>().into_iter().map(|thread| thread.join().unwrap()).sum()
-    })
-}
 
 #[test]
 fn threads_admit_exactly_the_limit() {

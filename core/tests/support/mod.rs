@@ -10,6 +10,9 @@ use tickgate::{
 };
 
 pub const SECOND: u64 = 1_000_000_000;
+pub const MINUTE: u64 = 60 * SECOND;
+pub const CENTURY: u64 = 100 * 365 * 86_400 * SECOND;
+pub const LAST: u64 = Timestamp::MAX.as_nanos();
 
 pub fn at(nanos: u64) -> Timestamp {
     Timestamp::from_nanos(nanos).unwrap()
@@ -21,6 +24,15 @@ pub fn policy(text: &str) -> Policy {
 
 pub fn keyed(text: &str) -> KeyedLimiter<Growing> {
     KeyedLimiter::new(policy(text), TableOptions::new()).unwrap()
+}
+
+/// How many of `calls` calls on each of eight threads return true.
+pub fn hammer(calls: u64, call: impl Fn(u64, u64) -> bool + Sync) -> usize {
+    std::thread::scope(|scope| {
+        let call = &call;
+        let spawn = |thread| scope.spawn(move || (0..calls).filter(|&nth| call(thread, nth)).count());
+        (0..8).map(spawn).collect::<Vec<_>>().into_iter().map(|thread| thread.join().unwrap()).sum()
+    })
 }
 
 /// A rule's parameters, in the open.
