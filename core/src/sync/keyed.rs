@@ -112,7 +112,10 @@ impl<C: Clock> SyncKeyedLimiter<C> {
     {
         let (capacity, plan) = (self.bounds.capacity(&policy)?, Plan::new(policy));
         if plan != self.plan {
-            MixedTable::check_shards(self.bounds, self.shards.len(), &plan)?;
+            // A lone table takes one key of any size. If each shard did, together they would pass the bound.
+            if self.shards.len() > 1 {
+                self.bounds.check_bytes(self.shards.len() * MixedTable::key_bytes(&plan))?;
+            }
             self.mix();
         }
         Ok(Self { shards: Arc::clone(&self.shards), capacity, plan, clock: self.clock.clone(), ..*self })

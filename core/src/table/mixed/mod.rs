@@ -77,14 +77,10 @@ impl Table<Growing> {
 }
 
 impl MixedTable {
-    /// Fails unless each of `shards` has the bytes for a key under `plan`. A lone table takes one of any size.
+    /// What a key under `plan` costs once it names it, while it remembers nothing.
     #[cfg(feature = "std")]
-    pub fn check_shards(bounds: Bounds, shards: usize, plan: &Plan) -> Result<(), crate::Error> {
-        bounds.check_bytes(if shards > 1 {
-            shards * shelves::tagged_bytes(1 + plan.state_words())
-        } else {
-            0
-        })
+    pub fn key_bytes(plan: &Plan) -> usize {
+        shelves::tagged_bytes(1 + plan.state_words())
     }
 
     pub fn capacity(&self, plan: &Plan) -> usize {

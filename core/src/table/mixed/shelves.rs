@@ -32,6 +32,7 @@ pub type Place = (usize, usize);
 #[repr(C)] // As in `MixedTable`.
 pub struct Shelves {
     list: Vec<Shelf>,
+    /// A copy, as the whole of `first` would not fit on that line.
     first_tag: u64,
     /// The position of the shelf for each size class. It is past the end if there is none.
     by_class: [u8; 256],
@@ -268,10 +269,11 @@ impl Shelves {
 
     fn release_plans(&mut self, place: Place) {
         if place.0 > 0
-            && let Some(Account { plan, remembered, .. }) = self.account(place)
+            && let Some((plan, _, memory)) = self.parts(place)
         {
-            let tags: Vec<_> = remembered.into_iter().map(|each| each.plan.tag).collect();
-            tags.into_iter().chain([plan.tag]).for_each(|tag| self.plans.release(tag));
+            let (own, tags) =
+                (plan.tag, self.remembered(memory).map(|(plan, ..)| plan.tag).collect::<Vec<_>>());
+            tags.into_iter().chain([own]).for_each(|tag| self.plans.release(tag));
         }
     }
 
