@@ -5,20 +5,25 @@ use std::time::{Duration, Instant};
 
 use tickgate::{KeyedLimiter, Policy, SyncKeyedLimiter, TableOptions, Timestamp};
 
-use crate::setup::{ADMIT, FakeClock, address_key};
+use crate::setup::{FakeClock, address_key};
 use crate::timing::{header, race};
 
 const CALLS: usize = 500_000;
 const RUNS: usize = 3;
 
 pub fn run() {
-    header(&["`SyncKeyedLimiter`, ns a call", "Keys", "One policy", "3 plans", "10,000 plans"]);
-    for (keys, count) in [(10_000, "10,000"), (100_000, "100,000")] {
-        let allow = plans(keys, |limiter, key| limiter.allow(key, 1) == Ok(true));
-        let check = plans(keys, |limiter, key| black_box(&limiter.check(key, 1)).as_ref().unwrap().allowed);
+    header(&["`SyncKeyedLimiter`, ns a call", "Rule", "Keys", "One policy", "3 plans", "10,000 plans"]);
+    for (name, rule, keys, count) in [
+        ("Token bucket", "/s", 10_000, "10,000"),
+        ("Token bucket", "/s", 100_000, "100,000"),
+        ("Calendar", "/month fixed_window calendar", 10_000, "10,000"),
+    ] {
+        let allow = plans(rule, keys, |limiter, key| limiter.allow(key, 1) == Ok(true));
+        let check =
+            plans(rule, keys, |limiter, key| black_box(&limiter.check(key, 1)).as_ref().unwrap().allowed);
         for (call, [plain, others @ ..]) in [("allow", allow), ("check", check)] {
             let [few, many] = others.map(|time| format!("{time:.1} ({:.2}x)", time / plain));
-            println!("| `{call}` | {count} | {plain:.1} | {few} | {many} |");
+            println!("| `{call}` | {name} | {count} | {plain:.1} | {few} | {many} |");
         }
     }
     println!();
@@ -42,13 +47,19 @@ pub fn run() {
 }
 
 /// Each key keeps to one plan, and every call is admitted.
-fn plans(keys: usize, call: impl Fn(&SyncKeyedLimiter<FakeClock>, &str) -> bool + Copy) -> [f64; 3] {
+fn plans(
+    rule: &str,
+    keys: usize,
+    call: impl Fn(&SyncKeyedLimiter<FakeClock>, &str) -> bool + Copy,
+) -> [f64; 3] {
     let mut rng = fastrand::Rng::with_seed(1);
     let picks = (0..CALLS).map(|_| rng.usize(..keys));
     let traffic: Vec<_> = picks.map(|nth| (nth, address_key(nth))).collect();
     let work = |plans: usize| {
-        let base = ADMIT.sync_keyed();
-        let plan = |nth| base.with_policy(format!("{}/s burst=1000M", 1_001 + nth).parse().unwrap()).unwrap();
+        let policy = |nth| format!("{}{rule}", 1_000_000_000 + nth).parse().unwrap();
+        let base =
+            SyncKeyedLimiter::with_clock(policy(0), TableOptions::new(), FakeClock::default()).unwrap();
+        let plan = |nth| base.with_policy(policy(1 + nth)).unwrap();
         let handles = if plans == 1 { vec![base] } else { (0..plans).map(plan).collect() };
         let calls: Vec<_> = traffic.iter().map(|(nth, key)| (nth % plans, key)).collect();
         move |_| calls.iter().filter(|&&(plan, key)| call(&handles[plan], key)).count()
