@@ -8,7 +8,7 @@ process.chdir(import.meta.dirname);
 
 const WASM = { built: "generated/bindings_bg.wasm", shipped: "tickgate.wasm" };
 const SHARED_WASM = { built: "generated/shared.wasm", shipped: "tickgate-shared.wasm" };
-const RUNTIMES = ["node", "browser", "workerd"].map((name) => `ts/runtime/${name}.ts`);
+const RUNTIMES = ["node", "browser", "workerd", "edge-light"].map((name) => `ts/runtime/${name}.ts`);
 const STAGE = "dist.new";
 
 const { exports } = JSON.parse(readFileSync("../package.json", "utf8"));
@@ -32,7 +32,8 @@ const modules = (wasm, external) => ({
   name: "modules",
   resolveId(id, importer = "") {
     const isShared = importer.endsWith(SHARED) || /shared.(client|object)\.ts$/.test(importer);
-    if (id.endsWith(".wasm")) return { id: `./${wasm.shipped}`, external: true };
+    if (id.startsWith(`./${WASM.shipped}`))
+      return { id: id.replace(WASM.shipped, wasm.shipped), external: true };
     if (external.includes(id)) return { id: isShared ? `${id}-shared` : id, external: true };
     return id in INSTANCE_FILES && (isShared || !id.startsWith("."))
       ? INSTANCE_FILES[id] + (isShared ? SHARED : "")
@@ -43,9 +44,20 @@ const modules = (wasm, external) => ({
     const encoding = path.match(/^tickgate:(.+)/)?.[1];
     const { built } = isShared ? SHARED_WASM : wasm;
     if (encoding) return `export default ${JSON.stringify(readFileSync(built, encoding))};`;
+    if (path === INSTANCE_FILES["#bindings"]) return { code: bindings(), moduleType: "js" };
     return isShared ? { code: readFileSync(path, "utf8"), moduleType: path.slice(-2) } : null;
   },
 });
+
+/** wasm-bindgen's glue, less two things that it assumes of a runtime. */
+function bindings() {
+  const glue = readFileSync(INSTANCE_FILES["#bindings"], "utf8");
+  // It would try to compile a module from another realm, which is what an edge sandbox hands over.
+  const compiling = /if \(!\(module instanceof WebAssembly\.Module\)\) \{[^}]*\}/;
+  if (!compiling.test(glue)) throw new Error("wasm-bindgen's initSync has changed");
+  const decoder = 'import { Decoder as TextDecoder } from "../ts/runtime/text.ts";';
+  return `${decoder}\n${glue.replace(compiling, "")}`;
+}
 
 function bundle(input, dir, format, external, wasm = WASM) {
   return build({
@@ -68,7 +80,8 @@ cpSync(STAGE, `${STAGE}.cjs`, { recursive: true });
 renameSync(`${STAGE}.cjs`, `${STAGE}/cjs`);
 writeFileSync(`${STAGE}/cjs/package.json`, '{ "type": "commonjs" }\n');
 
-// The ES modules leave `#runtime` to the conditions in package.json. CommonJS is for Node alone.
+// The ES modules leave `#runtime` to the conditions in package.json. CommonJS is for Node alone:
+// bundlers for the edge get the ES modules for `require` too.
 await bundle(entries, STAGE, "esm", ["#runtime"]);
 await bundle(entries, `${STAGE}/cjs`, "cjs", []);
 for (const [folder, wasm] of Object.entries({ runtime: WASM, "runtime/shared": SHARED_WASM })) {

@@ -7,6 +7,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { chromium } from "playwright-core";
 import { build, createServer, preview } from "vite";
+import { startEdge } from "./support/edge.js";
 import { startWorker } from "./support/workerd.js";
 
 const { PROJECT, CHROMIUM, RUNTIMES } = process.env;
@@ -69,6 +70,59 @@ test("workerd runs it", async (t) => {
   t.after(worker.stop);
   assert.equal(await (await worker.fetch("/")).text(), EXPECTED);
 });
+
+const SERVE = "export default { fetch: async () => new Response(await use()) };";
+
+test("the edge runtime runs it, and would refuse to compile it", async () => {
+  const entry = write("use-edge.js", IMPORTS + USE + SERVE);
+  const edge = await startEdge(entry);
+  assert.equal(await (await edge.fetch("/")).text(), EXPECTED);
+  assert.deepEqual(edge.modules, ["tickgate.wasm"]);
+  const refusal = /Wasm code generation disallowed/;
+  assert.throws(
+    () => edge.evaluate("new WebAssembly.Module(Uint8Array.of(0, 97, 115, 109, 1, 0, 0, 0))"),
+    refusal,
+  );
+  await assert.rejects(startEdge(entry, { conditions: ["browser"] }), refusal);
+});
+
+test("the edge runtime does not believe CF-Connecting-IP", async () => {
+  const source = (options) =>
+    `${IMPORTS} export default { fetch: rateLimit("1/day", () => new Response(), ${options}) };`;
+  for (const [options, header, second] of [
+    ["{}", "cf-connecting-ip", 429],
+    ["{ trustedProxies: 1 }", "x-forwarded-for", 200],
+  ]) {
+    const edge = await startEdge(write("address-edge.js", source(options)));
+    const statusOf = async (client) => (await edge.fetch("/", { headers: { [header]: client } })).status;
+    assert.deepEqual([await statusOf("192.0.2.1"), await statusOf("192.0.2.2")], [200, second]);
+  }
+});
+
+for (const [runtime, start] of Object.entries({ workerd: startWorker, "the edge runtime": startEdge })) {
+  test(`${runtime} requires every entry point, and gets the copy that it imports`, async (t) => {
+    const { exports } = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
+    const names = Object.keys(exports)
+      .filter((path) => !path.endsWith(".json"))
+      .map((path) => `"tickgate${path.slice(1)}"`);
+    write(
+      "required.cjs",
+      `${REQUIRES}${USE} module.exports = [use, ${names.map((name) => `require(${name})`)}];`,
+    );
+    const entry = write(
+      "mixed.js",
+      `import all from "./required.cjs";
+      ${names.map((name, index) => `import * as entry${index} from ${name};`).join("")}
+      const [use, ...required] = all;
+      const same = [${names.map((_, index) => `entry${index}`)}].map((imported, index) =>
+        Object.keys(imported).every((name) => imported[name] === required[index][name]));
+      export default { fetch: async () => Response.json([await use(), same]) };`,
+    );
+    const app = await start(entry);
+    t.after(() => app.stop?.());
+    assert.deepEqual(JSON.parse(await (await app.fetch("/")).text()), [EXPECTED, names.map(() => true)]);
+  });
+}
 
 test("the example Worker limits each client", async (t) => {
   const example = join(ROOT, "examples/worker");

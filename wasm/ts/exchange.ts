@@ -6,6 +6,7 @@
 import { clear_output, exchange_address, initSync, locate_output, long_input_address } from "#bindings";
 import { compiled } from "#runtime";
 import type { Amounts } from "./policy.js";
+import { Decoder, Encoder } from "./runtime/text.js";
 import type { Key } from "./types.js";
 
 const NUMBERS = 44;
@@ -19,8 +20,8 @@ const LONE_SURROGATE = /(\p{Cs})/u;
 
 const { memory } = initSync({ module: compiled });
 const address = exchange_address();
-const encoder = new TextEncoder();
-const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
+const encoder = new Encoder();
+const decoder = new Decoder("utf-8", { ignoreBOM: true });
 
 // Growing the memory empties every view of it.
 let numberView = new Float64Array(0);

@@ -1,6 +1,6 @@
 // What the middleware for `Request` and `Response` shares.
 
-import { isolatesRequests } from "#runtime";
+import { isCloudflare } from "#runtime";
 import type { HeaderLines } from "./decision.js";
 import { DENIAL_BODY, DENIAL_TYPE, mergeHeaders, type Origin } from "./guard.js";
 
@@ -15,7 +15,7 @@ interface Connection {
 /** The address that a request came from, where the runtime tells. */
 function peerOf(request: Request, beside: unknown): string | null | undefined {
   // Cloudflare sets this header itself. Anywhere else it is the client's own word.
-  if (isolatesRequests) return request.headers.get("cf-connecting-ip");
+  if (isCloudflare) return request.headers.get("cf-connecting-ip");
   const connection = beside as Connection | undefined;
   return (
     connection?.remoteAddr?.hostname ??

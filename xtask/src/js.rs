@@ -15,7 +15,7 @@ const GLUE_DIR: &str = "TICKGATE_GLUE_DIR";
 const NO_DEBUG_INFO: [(&str, &str); 1] = [("CARGO_PROFILE_DEV_DEBUG", "false")];
 
 const OTHER_RUNTIMES: &str = r#"{
-    "dependencies": { "bun": "1.5.0", "deno": "2.9.6" },
+    "dependencies": { "bun": "1.5.0", "deno": "2.9.6", "jest": "30.5.2", "jest-environment-jsdom": "30.5.2" },
     "allowScripts": { "bun": true, "deno": true }
 }"#;
 
@@ -150,7 +150,7 @@ fn test_git_install(sh: &Shell) -> Result<()> {
     Ok(())
 }
 
-/// The folder of `deno` and `bun`. They are too large to fetch for every install from git.
+/// The folder of `deno`, `bun` and `jest`. They are too large to fetch for every install from git.
 fn other_runtimes(sh: &Shell) -> Result<PathBuf> {
     let folder = tools::scratch("js/runtimes");
     let bin = folder.join("node_modules/.bin");

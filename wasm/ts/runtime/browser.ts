@@ -7,3 +7,5 @@ for (let index = 0; index < text.length; index++) bytes[index] = text.charCodeAt
 export const compiled: WebAssembly.Module = new WebAssembly.Module(bytes);
 
 export const isolatesRequests: boolean = false;
+
+export const isCloudflare: boolean = false;

@@ -5,3 +5,6 @@ export const compiled: WebAssembly.Module = new WebAssembly.Module(Buffer.from(b
 
 /** Whether callers run in requests that share no timers or promises, and can end at any moment. */
 export const isolatesRequests: boolean = false;
+
+/** Whether `CF-Connecting-IP` can be believed. */
+export const isCloudflare: boolean = false;

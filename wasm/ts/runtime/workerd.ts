@@ -2,3 +2,5 @@
 export { default as compiled } from "./tickgate.wasm";
 
 export const isolatesRequests: boolean = true;
+
+export const isCloudflare: boolean = true;
