@@ -1,51 +1,31 @@
 import { Fault } from "#bindings";
-import { wrongType } from "./arguments.js";
 import type { Command, Send } from "./shared/client.js";
 import { SharedLimiter, type SharedOptions } from "./shared/limiter.js";
+import { type RedisClient, type ScriptRunner, scriptRunner } from "./shared/redis-clients.js";
 
 export { StoredValueError, StoreError } from "./shared/errors.js";
 export type { SharedOptions };
 
-interface ScriptInput {
-  keys: string[];
-  arguments: string[];
-}
+/** Only the start of a message counts, as the rest may quote a key. Upstash's pipelines put words before it. */
+const NO_SCRIPT = /^(Command [^:]*failed: )?(ERR )?NOSCRIPT\b/;
 
-/** A client or cluster of node-redis. */
-interface NodeRedis {
-  eval(script: string, input: ScriptInput): Promise<unknown>;
-  evalSha(sha: string, input: ScriptInput): Promise<unknown>;
-}
+/** node-redis says this at its `commandsQueueMaxLength`. */
+const CROWDED = /^The queue is full/;
 
-/** A client or cluster of ioredis. */
-interface IoRedis {
-  eval(script: string, keyCount: number, key: string, argument: string): Promise<unknown>;
-  evalsha(sha: string, keyCount: number, key: string, argument: string): Promise<unknown>;
-}
-
-function isNodeRedis(client: NodeRedis | IoRedis): client is NodeRedis {
-  return typeof (client as NodeRedis)?.evalSha === "function";
-}
-
-function run(client: NodeRedis | IoRedis, { verb, script, name, argument }: Command): Promise<unknown> {
-  if (isNodeRedis(client))
-    return client[verb === "EVAL" ? "eval" : "evalSha"](script, { keys: [name], arguments: [argument] });
-  return client[verb === "EVAL" ? "eval" : "evalsha"](script, 1, name, argument);
-}
-
-async function send(client: NodeRedis | IoRedis, command: Command): ReturnType<Send> {
+async function send(runner: ScriptRunner, { verb, script, name, argument }: Command): ReturnType<Send> {
   try {
-    return String(await run(client, command));
+    return String(await runner.run(verb as "EVAL" | "EVALSHA", script, [name], argument));
   } catch (cause) {
-    if (`${cause}`.includes("NOSCRIPT")) return { fault: Fault.NoScript, cause };
-    // node-redis says this at its `commandsQueueMaxLength`.
-    return { fault: `${cause}`.includes("The queue is full") ? Fault.Crowded : Fault.Error, cause };
+    const message = `${(cause as Error | undefined)?.message ?? cause}`;
+    if (NO_SCRIPT.test(message)) return { fault: Fault.NoScript, cause };
+    return { fault: CROWDED.test(message) ? Fault.Crowded : Fault.Error, cause };
   }
 }
 
 /**
  * A rate limit in Redis or Valkey, shared by every process, in JavaScript or Python, with the same
- * policy and prefix. It takes your own client of node-redis or ioredis. Time comes from the server.
+ * policy and prefix. It takes your own client of node-redis, ioredis or Upstash. Time comes from
+ * the server.
  *
  * ```js
  * const limiter = new RedisLimiter(client, "100/minute", { prefix: "api" });
@@ -53,9 +33,8 @@ async function send(client: NodeRedis | IoRedis, command: Command): ReturnType<S
  * ```
  */
 export class RedisLimiter extends SharedLimiter {
-  constructor(client: NodeRedis | IoRedis, policy: string, options?: SharedOptions) {
-    if (!isNodeRedis(client) && typeof client?.evalsha !== "function")
-      throw wrongType("client", "a client of node-redis or ioredis", client);
-    super(policy, options, false, (command) => send(client, command));
+  constructor(client: RedisClient, policy: string, options?: SharedOptions) {
+    const runner = scriptRunner(client);
+    super(policy, options, false, (command) => send(runner, command));
   }
 }

@@ -24,7 +24,10 @@ const STORES = {
       (verb) =>
       async (...given) =>
         (await before()) ?? client[verb](...given);
-    const wrapped = { eval: through("eval"), evalsha: through("evalsha") };
+    const wrapped = Object.assign(Object.create(client), {
+      eval: through("eval"),
+      evalsha: through("evalsha"),
+    });
     return new RedisLimiter(wrapped, policy, { prefix: randomUUID(), ...options });
   },
   "Durable Objects"(policy, options, before = () => {}) {

@@ -38,11 +38,12 @@ export async function bundleWorker(entry, folder, options = {}) {
  * Starts the Worker whose source is the file `entry`.
  *
  * `durableObjects` maps binding names to SQLite classes. `storage` is a folder for their data that
- * outlives the run. Returns `url`, `fetch(path, init)`, `log()` and `stop()`.
+ * outlives the run. Every `fetch` goes to the loopback port `outbound`, or else nowhere.
+ * Returns `url`, `fetch(path, init)`, `log()` and `stop()`.
  */
 export async function startWorker(
   entry,
-  { compatibilityDate = "2025-06-01", durableObjects = {}, storage } = {},
+  { compatibilityDate = "2025-06-01", durableObjects = {}, storage, outbound } = {},
 ) {
   const folder = mkdtempSync(join(tmpdir(), "tickgate-workerd-"));
   const disk = storage ?? join(folder, "storage");
@@ -56,6 +57,9 @@ export async function startWorker(
   const namespaces = [...new Set(Object.values(durableObjects))].map(
     (type) => `(className = "${type}", uniqueKey = "${type}", enableSql = true)`,
   );
+  const internet = outbound
+    ? `external = (address = "127.0.0.1:${outbound}", http = ())`
+    : "network = (allow = [])";
   writeFileSync(
     join(folder, "config.capnp"),
     `using Workerd = import "/workerd/workerd.capnp";
@@ -68,7 +72,7 @@ export async function startWorker(
           durableObjectNamespaces = [${namespaces}],
           durableObjectStorage = (localDisk = "disk"))),
         (name = "disk", disk = (path = ${JSON.stringify(disk)}, writable = true)),
-        (name = "internet", network = (allow = []))],
+        (name = "internet", ${internet})],
       sockets = [(name = "http", address = "127.0.0.1:0", http = (), service = "main")]);`,
   );
   const child = spawn(WORKERD, ["serve", join(folder, "config.capnp"), "--control-fd=3", "--verbose"], {
