@@ -13,10 +13,10 @@ for (const [extension, load, flags] of [
   ["cjs", "require(name)", []],
   ["mjs", "import(name)", ["--experimental-vm-modules"]],
 ]) {
-  test(`Jest's jsdom runs it from .${extension}, with no set-up`, () => {
+  test(`Jest's jsdom runs it from .${extension}, with no polyfill`, () => {
     const cwd = join(PROJECT, `jest-${extension}`);
     mkdirSync(cwd, { recursive: true });
-    writeFileSync(join(cwd, "package.json"), "{}");
+    writeFileSync(join(cwd, "package.json"), JSON.stringify({ jest: { testRegex: "use.test" } }));
     writeFileSync(join(cwd, `use.test.${extension}`), `const load = async (name) => ${load};\n${CASES}`);
     const jest = [join(RUNTIMES, "jest"), "--env=jsdom", "--json", "--no-watchman", "--cacheDirectory=cache"];
     const options = { cwd, encoding: "utf8", timeout: 120_000 };
