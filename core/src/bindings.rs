@@ -15,8 +15,8 @@ pub mod guard {
 /// One limit across many machines.
 pub mod store {
     pub use crate::store::{
-        Answer, Client, Command, Failure, Fault, Flight, Next, OnFailure, Record, Reply, Session, Settings,
-        SharedError, SharedPolicy, Store,
+        Answer, Client, Command, Failure, Fault, Flight, Next, OnFailure, Record, Reply, Scope, Session,
+        Settings, SharedError, SharedPolicy, Store, Views, serve,
     };
 }
 

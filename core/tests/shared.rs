@@ -1,35 +1,22 @@
-//! The shared log in virtual time, where keys expire and folds come late. The Lua scripts are
+//! Keys with no scope in virtual time, where keys expire and folds come late. The Lua scripts are
 //! tested on real servers, with the Python and JavaScript packages.
 
 #[path = "support/redis.rs"]
 mod redis;
+#[path = "support/store.rs"]
+mod store;
 mod support;
 
 use fastrand::Rng;
 use redis::{MILLI, Store};
+use store::{START, settings, shared};
 use support::{Op, SECOND, Spec, policy};
 use tickgate::bindings::store::{Answer, Next, Record, Session, SharedError, SharedPolicy};
-use tickgate::bindings::{Call, Operation};
 use tickgate::{Decision, Key};
 
-const START: u64 = 1_800_000_000 * SECOND;
-
-fn shared(text: &str) -> SharedPolicy {
-    SharedPolicy::new(policy(text)).unwrap()
-}
-
 fn spell(shared: &SharedPolicy, op: Op, cost: u64) -> String {
-    let (operation, argument) = match op {
-        Op::Allow => (Operation::Reserve, 0),
-        Op::Reserve { max_wait } => (Operation::Reserve, max_wait),
-        Op::Peek => (Operation::Peek, 0),
-        Op::Charge => (Operation::Charge, 0),
-        Op::Refund { charged_at } => (Operation::Refund, charged_at),
-        Op::Block { duration } => (Operation::Block, duration),
-        Op::Reset => (Operation::Reset, 0),
-    };
     let mut line = String::new();
-    Call::new(operation, shared.policy(), cost.into(), argument).unwrap().spell(None, &mut line);
+    store::call(shared, op, cost).spell(None, &mut line);
     line
 }
 
@@ -149,12 +136,12 @@ fn a_stale_refund_is_sent_again_only_while_the_key_would_remember_it() {
 #[test]
 fn names_are_frozen() {
     let shared = shared("10/second");
-    let name = |key: Key| shared.name(key, false);
+    let name = |key: Key| settings(None).name(&shared, key, false);
     assert_eq!(name("alice".into()), ":0b23b42c903a89df:alice");
     assert_eq!(name("12345678901234567890".into()), ":0b23b42c903a89df:12345678901234567890");
     assert_eq!(name("{a} %\0é".into()), ":0b23b42c903a89df:%7ba%7d%20%25%00%c3%a9");
     assert_eq!(name("alice@example.com".into()), ":0b23b42c903a89df:#58244df78e3ea8d4a789bbb22bde58");
-    assert_eq!(shared.name(Key::default(), true), ":0b23b42c903a89dft:");
+    assert_eq!(settings(None).name(&shared, Key::default(), true), ":0b23b42c903a89dft:");
 }
 
 #[test]

@@ -37,6 +37,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<limiter::Limiter>()?;
     module.add_class::<operation::Operation>()?;
     module.add_class::<policy::Policy>()?;
+    module.add_class::<store::SharedPolicy>()?;
     module.add_class::<store::StoreClient>()?;
     module.add_class::<wait::Line>()?;
     module.add("HEADER_NAMES", tickgate::bindings::guard::HEADER_NAMES)?;
@@ -44,5 +45,6 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(arguments::nanoseconds, module)?)?;
     module.add_function(wrap_pyfunction!(guard::merge_headers, module)?)?;
     module.add_function(wrap_pyfunction!(shortcut::add_shortcuts, module)?)?;
+    module.add_function(wrap_pyfunction!(store::serve, module)?)?;
     Ok(())
 }

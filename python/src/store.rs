@@ -1,12 +1,12 @@
-//! The core's store client, for `tickgate.redis`.
+//! The core's store client, for `tickgate.redis` and `tickgate.sqlite`.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use pyo3::types::PyBytes;
+use pyo3::types::{PyBytes, PyTuple};
 use tickgate::Clock;
-use tickgate::bindings::store::{Answer, Client, Fault, OnFailure, Reply, Settings, SharedPolicy, Store};
+use tickgate::bindings::store::{self, Answer, Client, Fault, OnFailure, Reply, Scope, Settings, Store};
 
 use crate::arguments::{self, Given};
 use crate::decision::Decision;
@@ -20,14 +20,36 @@ use crate::time_source::{Now, TimeSource};
 /// command that caused it, and whether the key's value is at fault.
 type Spelt = (Py<PyAny>, &'static str, Py<PyAny>, Option<(String, Option<usize>, bool)>);
 
-/// The arguments of `execute_command`.
-type Command = (&'static str, &'static str, u8, String, String);
+/// What Python gave with a call, and the policy that its decision is to have.
+type Caller = (Py<PyAny>, Py<Policy>);
+
+/// A policy that a store can hold.
+#[pyclass(frozen, module = "tickgate._native")]
+pub struct SharedPolicy {
+    policy: Py<Policy>,
+    core: Arc<store::SharedPolicy>,
+}
+
+#[pymethods]
+impl SharedPolicy {
+    #[new]
+    fn new(policy: Py<Policy>) -> PyResult<Self> {
+        let core = store::SharedPolicy::new((*policy.get().0).clone());
+        Ok(Self { core: core.map_err(|error| invalid(error.message()))?.into(), policy })
+    }
+}
+
+/// The reply to a line and, if the key has changed, its log and the Unix milliseconds at which it expires.
+#[pyfunction]
+pub fn serve(stored: Option<&str>, line: &str, stamp: u64) -> (String, Option<(String, u64)>) {
+    let (reply, record) = store::serve(stored, line, stamp);
+    (reply, record.map(|record| (record.log, record.expires_at_ms)))
+}
 
 /// Each event returns the calls that it has ended.
 #[pyclass(frozen, module = "tickgate._native")]
 pub struct StoreClient {
-    client: Mutex<Client<Py<PyAny>>>,
-    policy: Py<Policy>,
+    client: Mutex<Client<Caller>>,
     time_source: TimeSource,
 }
 
@@ -36,14 +58,13 @@ impl StoreClient {
     /// It needs a `restart` before its first call.
     #[new]
     fn new(
-        policy: Py<Policy>,
+        is_sqlite: bool,
         prefix: &Bound<'_, PyAny>,
+        scope: Option<&Bound<'_, PyAny>>,
         timeout: u64,
         on_failure: &Bound<'_, PyAny>,
-        room: (usize, usize),
+        room: (usize, usize, usize),
     ) -> PyResult<Self> {
-        let shared =
-            SharedPolicy::new((*policy.get().0).clone()).map_err(|error| invalid(error.message()))?;
         let on_failure = match arguments::text("on_failure", on_failure)?.as_str() {
             "raise" => OnFailure::Raise,
             "allow" => OnFailure::Allow,
@@ -58,14 +79,14 @@ impl StoreClient {
             }
         };
         let prefix = arguments::text("prefix", prefix)?;
-        let (max_flights, max_commands) = room;
+        let scope = scope.map(|scope| arguments::text("scope", scope)).transpose()?;
+        let scope = scope.map(|scope| Scope::new(scope.as_bytes())).transpose();
+        let scope = scope.map_err(|error| invalid(error.message()))?;
+        let (store, (max_flights, max_commands, max_keys)) =
+            (if is_sqlite { Store::Sqlite } else { Store::Redis }, room);
         let settings =
-            Settings { store: Store::Redis, prefix, timeout, on_failure, max_flights, max_commands };
-        Ok(Self {
-            client: Client::new(shared, settings, 0).into(),
-            policy,
-            time_source: TimeSource::new(None)?,
-        })
+            Settings { store, prefix, scope, timeout, on_failure, max_flights, max_commands, max_keys };
+        Ok(Self { client: Client::new(settings, 0).into(), time_source: TimeSource::new(None)? })
     }
 
     /// Forgets every call, and starts a new session.
@@ -75,33 +96,49 @@ impl StoreClient {
         let _old = std::mem::replace(&mut *lock(&self.client), twin);
     }
 
+    /// Returns a decision instead, if the key is being flooded and the call needs no store.
+    #[expect(clippy::too_many_arguments, reason = "they are those of a call")]
     fn submit(
         &self,
         caller: Py<PyAny>,
+        policy: &SharedPolicy,
         operation: Operation,
         key: Given<'_, '_>,
         cost: Given<'_, '_>,
         argument: &Bound<'_, PyAny>,
         now_ns: Now<'_, '_>,
-    ) -> PyResult<Vec<Spelt>> {
+    ) -> PyResult<Py<PyAny>> {
         let (py, key) = (argument.py(), arguments::key(key)?);
-        let call = operation.call(self.policy.get(), cost, argument)?;
+        let call = operation.call(policy.policy.get(), cost, argument)?;
         // Time comes from the store, so this only keeps supplied timestamps apart from it.
         let reading = self.time_source.read(py, now_ns)?;
         if operation.to_core().writes() {
             self.time_source.commit(reading);
         }
         let (supplied, now) = (now_ns.map(|_| reading.now), self.time_source.system.now());
-        self.event(py, |client| client.submit(caller, key, call, supplied, now))
+        let (shared, policy) = (&policy.core, policy.policy.clone_ref(py));
+        let denial = if supplied.is_none() { lock(&self.client).deny(shared, key, &call, now) } else { None };
+        if let Some(core) = denial {
+            return Decision { core, policy, degraded: false }.into_py_any(py);
+        }
+        self.event(py, |client| client.submit((caller, policy), shared.clone(), (key, call), supplied, now))?
+            .into_py_any(py)
     }
 
-    fn take_off(&self) -> Option<(u32, Vec<Command>)> {
-        let flight = lock(&self.client).take_off(self.time_source.system.now())?;
-        let commands = flight.commands.into_iter();
-        Some((
-            flight.id,
-            commands.map(|each| (each.verb, each.script, 1, each.name, each.argument)).collect(),
-        ))
+    /// Each command is the arguments of `execute_command`.
+    fn take_off<'py>(&self, py: Python<'py>) -> PyResult<Option<(u32, Vec<Bound<'py, PyTuple>>)>> {
+        let Some(flight) = lock(&self.client).take_off(self.time_source.system.now()) else {
+            return Ok(None);
+        };
+        let spell = |store::Command { verb, script, names, argument }| {
+            let mut words =
+                vec![verb.into_py_any(py)?, script.into_py_any(py)?, names.len().into_py_any(py)?];
+            for word in names.into_iter().chain([argument]) {
+                words.push(word.into_py_any(py)?);
+            }
+            PyTuple::new(py, words)
+        };
+        Ok(Some((flight.id, flight.commands.into_iter().map(spell).collect::<PyResult<_>>()?)))
     }
 
     /// Each result is a reply in bytes, or the name of a fault.
@@ -110,6 +147,7 @@ impl StoreClient {
             Ok(reply) => Ok(Ok(reply.as_bytes())),
             Err(_) => match result.extract()? {
                 "no script" => Ok(Err(Fault::NoScript)),
+                "cross slot" => Ok(Err(Fault::CrossSlot)),
                 "crowded" => Ok(Err(Fault::Crowded)),
                 "refused" => Ok(Err(Fault::Refused)),
                 "error" => Ok(Err(Fault::Error)),
@@ -118,6 +156,10 @@ impl StoreClient {
         });
         let results = results.collect::<PyResult<Vec<_>>>()?;
         self.event(py, |client| client.land(flight, &results, self.time_source.system.now()))
+    }
+
+    fn hear_of_progress(&self) {
+        lock(&self.client).hear_of_progress();
     }
 
     /// Also returns the flights that have been given up.
@@ -134,18 +176,16 @@ impl StoreClient {
 }
 
 impl StoreClient {
-    fn event(&self, py: Python<'_>, event: impl FnOnce(&mut Client<Py<PyAny>>)) -> PyResult<Vec<Spelt>> {
+    fn event(&self, py: Python<'_>, event: impl FnOnce(&mut Client<Caller>)) -> PyResult<Vec<Spelt>> {
         let replies = {
             let mut client = lock(&self.client);
             event(&mut client);
             client.take_replies()
         };
-        let spell = |Reply { caller, answer, failure }| {
+        let spell = |Reply { caller: (caller, policy), answer, failure }| {
             let degraded = failure.is_some();
             let (kind, value) = match answer {
-                Answer::Decided(core) => {
-                    ("value", Decision { core, policy: self.policy.clone_ref(py), degraded }.into_py_any(py)?)
-                }
+                Answer::Decided(core) => ("value", Decision { core, policy, degraded }.into_py_any(py)?),
                 Answer::Done => ("value", true.into_py_any(py)?),
                 Answer::Dropped => ("value", false.into_py_any(py)?),
                 Answer::State(snapshot, now) => ("state", (snapshot, now.as_nanos()).into_py_any(py)?),

@@ -8,7 +8,8 @@
     limiter.acquire("alice")          # waits for its turn; in a task, `acquire_async`
 
 Middleware is in `tickgate.asgi` and `tickgate.wsgi`, a dependency for one route in
-`tickgate.fastapi`, and a limit that several machines share in `tickgate.redis`.
+`tickgate.fastapi`, a limit that several machines share in `tickgate.redis`, and one for the
+processes of one host in `tickgate.sqlite`.
 """
 
 from ._clock import ManualClock

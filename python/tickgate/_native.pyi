@@ -15,6 +15,7 @@ __all__ = [
     "Operation",
     "Passage",
     "Policy",
+    "SharedPolicy",
     "StoreClient",
     "TableFullError",
     "__version__",
@@ -22,6 +23,7 @@ __all__ = [
     "key_id",
     "merge_headers",
     "nanoseconds",
+    "serve",
 ]
 
 __version__: str
@@ -32,7 +34,7 @@ _Step: TypeAlias = tuple[
     Literal["ask", "refund", "wake", "forget", "sleep", "go", "timed out", "never", "failed"], int, int
 ]
 _Limits: TypeAlias = Sequence[tuple[str | None, Policy, bool]]
-_Fault: TypeAlias = Literal["no script", "crowded", "refused", "error"]
+_Fault: TypeAlias = Literal["no script", "cross slot", "crowded", "refused", "error"]
 _Reply: TypeAlias = tuple[
     Any, Literal["value", "state", "local", "raise"], Any, tuple[str, int | None, bool] | None
 ]
@@ -163,16 +165,34 @@ class Passage:
     def headers(self) -> _Headers: ...
 
 @final
+class SharedPolicy:
+    def __new__(cls, policy: Policy) -> Self: ...
+
+@final
 class StoreClient:
     def __new__(
-        cls, policy: Policy, prefix: str, timeout: int, on_failure: str, room: tuple[int, int]
+        cls,
+        is_sqlite: bool,
+        prefix: str,
+        scope: str | None,
+        timeout: int,
+        on_failure: str,
+        room: tuple[int, int, int],
     ) -> Self: ...
     def restart(self, seed: int) -> None: ...
     def submit(
-        self, caller: object, operation: Operation, key: Key, cost: Cost, argument: Any, now_ns: int | None
-    ) -> list[_Reply]: ...
-    def take_off(self) -> tuple[int, list[tuple[str, str, int, str, str]]] | None: ...
+        self,
+        caller: object,
+        policy: SharedPolicy,
+        operation: Operation,
+        key: Key,
+        cost: Cost,
+        argument: Any,
+        now_ns: int | None,
+    ) -> list[_Reply] | Decision: ...
+    def take_off(self) -> tuple[int, list[tuple[Any, ...]]] | None: ...
     def land(self, flight: int, results: Sequence[bytes | _Fault]) -> list[_Reply]: ...
+    def hear_of_progress(self) -> None: ...
     def tick(self) -> tuple[list[_Reply], list[int]]: ...
     def next_tick(self) -> float | None: ...
 
@@ -180,3 +200,4 @@ def add_shortcuts(cls: type[NativeLimiter], /) -> None: ...
 def key_id(key: Key) -> int: ...
 def merge_headers(present: _Headers, own: _Headers, is_outer: bool) -> _Headers: ...
 def nanoseconds(name: str, value: Duration) -> int: ...
+def serve(stored: str | None, line: str, stamp: int) -> tuple[str, tuple[str, int] | None]: ...

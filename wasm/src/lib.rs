@@ -16,6 +16,7 @@ mod heap;
 mod operation;
 mod packed;
 mod policy;
+mod shared_policy;
 mod store;
 mod table;
 mod wait;

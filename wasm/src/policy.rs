@@ -5,6 +5,7 @@ use tickgate::{Algorithm, Cost, MAX_RULES, Policy};
 use wasm_bindgen::prelude::wasm_bindgen;
 
 use crate::exchange::{Outcome, numbers, print, put_numbers, room, succeeds, with_text};
+use crate::operation::{Operation, staged_call};
 use crate::packed::Packed;
 
 /// What [`RawPolicy::resolve`] is asked for.
@@ -61,6 +62,15 @@ impl RawPolicy {
                 (*slot, count) = ((name, amount.get() as u64), count + 1);
             }
             self.put_amounts(purpose, Cost::Named(&named[..count])).is_ok()
+        })
+    }
+
+    /// Puts in the numbers the amounts here of a cost in the units of `source`.
+    pub fn translate(&self, source: &RawPolicy, operation: Operation, cost: f64) -> bool {
+        succeeds(|| {
+            let call = staged_call(&source.0, operation, cost, 0.0)?.translated(&source.0, &self.0)?;
+            put_numbers(call.cost().as_slice().iter().map(|&amount| amount as f64));
+            Ok(())
         })
     }
 

@@ -1,31 +1,50 @@
 //! The core's store client, for `tickgate/redis` and `tickgate/cloudflare`. Callers are numbers.
 
 use alloc::collections::VecDeque;
+use alloc::rc::Rc;
+use core::cell::RefCell;
 
-use tickgate::bindings::store::{self, Answer, Client, OnFailure, Reply, Settings, SharedPolicy, Store};
+use tickgate::bindings::store::{self, Answer, Client, OnFailure, Reply, Scope, Settings, Store, Views};
 use wasm_bindgen::prelude::wasm_bindgen;
 
 use crate::decision;
 use crate::exchange::{
-    self, Failure, NANOS_PER_MILLI, Outcome, append, fail, key, nanos, now, print, succeeds, with_input,
-    with_text,
+    self, NANOS_PER_MILLI, Outcome, append, fail, key, nanos, now, succeeds, with_input, with_text,
 };
 use crate::operation::{Operation, staged_call};
-use crate::policy::RawPolicy;
+use crate::shared_policy::RawSharedPolicy;
 
 /// Redis clients pipeline by themselves, so a flight is one command. This many take a server some
 /// milliseconds, and keep it busy across a slow link.
 const MAX_FLIGHTS: usize = 1_024;
 
-/// In the order of `ON_FAILURE` in `../ts/shared/limiter.ts`.
+/// The most scoped keys in a command.
+const MAX_KEYS: usize = 64;
+
+/// In the order of `ON_FAILURE` in `../ts/shared/link.ts`.
 const ON_FAILURE: [OnFailure; 4] = [OnFailure::Raise, OnFailure::Allow, OnFailure::Deny, OnFailure::Local];
+
+#[wasm_bindgen]
+pub enum StoreKind {
+    Redis,
+    RedisCluster,
+    DurableObject,
+}
 
 #[wasm_bindgen]
 pub enum Fault {
     NoScript,
+    CrossSlot,
     Crowded,
     Refused,
     Error,
+}
+
+#[wasm_bindgen]
+pub enum Submitted {
+    Queued = 1,
+    /// Its key is being flooded. The decision is in the numbers.
+    Denied,
 }
 
 #[wasm_bindgen]
@@ -44,6 +63,7 @@ pub enum AnswerKind {
 #[wasm_bindgen]
 pub struct RawClient {
     client: Client<u32>,
+    views: Rc<RefCell<Views>>,
     replies: VecDeque<Reply<u32>>,
     /// Calls that have not had their reply.
     calls: usize,
@@ -52,29 +72,44 @@ pub struct RawClient {
 #[wasm_bindgen]
 impl RawClient {
     /// A model, whose twins take calls. The input is the prefix.
-    pub fn create(
-        policy: &RawPolicy,
-        len: usize,
-        is_durable: bool,
-        timeout_ms: f64,
-        on_failure: usize,
-    ) -> Option<RawClient> {
+    pub fn create(kind: StoreKind, len: usize, timeout_ms: f64, on_failure: usize) -> Option<RawClient> {
         room_for(len, 0).ok()?;
-        let shared = SharedPolicy::new((**policy.0).clone()).map_err(|error| fail(&error.message())).ok()?;
+        let (store, max_keys) = match kind {
+            StoreKind::Redis => (Store::Redis, MAX_KEYS),
+            StoreKind::RedisCluster => (Store::Redis, 1),
+            StoreKind::DurableObject => (Store::DurableObject, 1),
+        };
         let settings = Settings {
-            store: if is_durable { Store::DurableObject } else { Store::Redis },
+            store,
             prefix: with_text(len, |prefix| prefix.into()),
+            scope: None,
             timeout: nanos(timeout_ms),
             on_failure: *ON_FAILURE.get(on_failure)?,
             max_flights: MAX_FLIGHTS,
             max_commands: 1,
+            max_keys,
         };
-        Some(Self { client: Client::new(shared, settings, 0), replies: VecDeque::new(), calls: 0 })
+        Some(Self {
+            client: Client::new(settings, 0),
+            views: Rc::default(),
+            replies: VecDeque::new(),
+            calls: 0,
+        })
+    }
+
+    /// For a model that has no twins yet. The input is the scope.
+    pub fn set_scope(&mut self, len: usize) -> bool {
+        succeeds(|| {
+            let scope = with_input(len, Scope::new).map_err(|error| fail(&error.message()))?;
+            self.client = Client::new(Settings { scope: Some(scope), ..self.client.settings().clone() }, 0);
+            Ok(())
+        })
     }
 
     pub fn twin(&self, seed: f64) -> Option<RawClient> {
         room_for(0, 0).ok().map(|()| Self {
             client: self.client.twin(seed as u64),
+            views: self.views.clone(),
             replies: VecDeque::new(),
             calls: 0,
         })
@@ -85,29 +120,40 @@ impl RawClient {
     pub fn submit(
         &mut self,
         caller: u32,
+        policy: &RawSharedPolicy,
         operation: Operation,
         key_len: usize,
         cost: f64,
         argument_ms: f64,
         supplied_ms: f64,
         now_ms: f64,
-    ) -> bool {
+    ) -> Option<Submitted> {
         let (key, supplied) = (key(key_len), (!supplied_ms.is_nan()).then(|| now(supplied_ms)));
-        succeeds(|| {
-            let call = staged_call(self.client.shared().policy(), operation, cost, argument_ms)?;
-            room_for(0, self.calls)?;
-            self.calls += 1;
-            self.client.submit(caller, key, call, supplied, now(now_ms));
-            Ok(())
-        })
+        let (policy, now) = (&policy.0, now(now_ms));
+        let call = staged_call(policy.policy(), operation, cost, argument_ms).ok()?;
+        let deny =
+            |client: &mut Client<u32>| client.deny(policy, key, &call, now).as_ref().map(decision::put);
+        if supplied.is_none() && self.with_views(deny).is_some() {
+            return Some(Submitted::Denied);
+        }
+        room_for(0, self.calls).ok()?;
+        self.calls += 1;
+        self.client.submit(caller, policy.clone(), (key, call), supplied, now);
+        Some(Submitted::Queued)
     }
 
-    /// The next flight's id, or 0. Outputs its verb, script, argument and key, with tabs between.
+    /// The next flight's id, or 0. Outputs its verb, script, argument and keys, each ended by a NUL. The keys
+    /// lack the prefix, which could hold one.
     pub fn take_off(&mut self, now_ms: f64) -> u32 {
-        let flight = room_for(0, self.calls).ok().and_then(|()| self.client.take_off(now(now_ms)));
+        let flight = room_for(0, self.calls)
+            .ok()
+            .and_then(|()| self.with_views(|client| client.take_off(now(now_ms))));
         flight.map_or(0, |flight| {
-            for store::Command { verb, script, name, argument } in &flight.commands {
-                let _ = print(&format_args!("{verb}\t{script}\t{argument}\t{name}"));
+            let prefix_len = self.client.settings().prefix.len();
+            for store::Command { verb, script, names, argument } in &flight.commands {
+                let names = names.iter().map(|name| name.get(prefix_len..).unwrap_or_default());
+                let mut words = [verb, script, argument.as_str()].into_iter().chain(names);
+                let _ = words.try_for_each(|word| append(word.as_bytes()).and_then(|()| append(b"\0")));
             }
             flight.id
         })
@@ -119,11 +165,12 @@ impl RawClient {
             let result = match fault {
                 None => room_for(len, self.calls).map(|()| reply).map_err(|_| store::Fault::Refused),
                 Some(Fault::NoScript) => Err(store::Fault::NoScript),
+                Some(Fault::CrossSlot) => Err(store::Fault::CrossSlot),
                 Some(Fault::Crowded) => Err(store::Fault::Crowded),
                 Some(Fault::Refused) => Err(store::Fault::Refused),
                 Some(Fault::Error) => Err(store::Fault::Error),
             };
-            self.client.land(flight, &[result], now(now_ms));
+            self.with_views(|client| client.land(flight, &[result], now(now_ms)));
         });
     }
 
@@ -172,28 +219,19 @@ impl RawClient {
         })
     }
 
-    /// The Durable Object's part. The input is its stored log, of `stored_len` bytes, then the calls.
-    ///
-    /// Outputs the reply and, if the record has changed, a tab and its log. Returns when that
-    /// record expires, or 0 if there is none, or -1 if it fails.
-    pub fn serve(&self, len: usize, stored_len: Option<usize>, now_ms: f64) -> f64 {
-        let serve = |input: &[u8]| {
-            room_for(len, 0)?;
-            let (stored, calls) = input.split_at_checked(stored_len.unwrap_or(0)).ok_or(Failure)?;
-            let served = self.client.shared().serve(stored_len.map(|_| stored), calls, now_ms as u64);
-            let (reply, record) = served.map_err(|error| fail(&error.message()))?;
-            append(&reply)?;
-            record.map_or(Ok(0), |record| {
-                append(b"\t")?;
-                append(record.log.as_bytes()).map(|()| record.expires_at_ms)
-            })
-        };
-        with_input(len, serve).map_or(-1.0, |expires_at_ms| expires_at_ms as f64)
+    /// Runs `event` with the views that all twins share.
+    #[inline]
+    fn with_views<R>(&mut self, event: impl FnOnce(&mut Client<u32>) -> R) -> R {
+        let views = &mut *self.views.borrow_mut();
+        self.client.swap_views(views);
+        let result = event(&mut self.client);
+        self.client.swap_views(views);
+        result
     }
 }
 
 /// Fails unless there is memory for copies of `len` bytes, a key's state, and the replies to `calls`.
-fn room_for(len: usize, calls: usize) -> Outcome {
+pub fn room_for(len: usize, calls: usize) -> Outcome {
     exchange::room_for(
         len.saturating_mul(8).saturating_add(calls.saturating_mul(1_024)).saturating_add(600_000),
     )

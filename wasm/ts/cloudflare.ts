@@ -1,7 +1,8 @@
-import { Fault } from "#bindings";
+import { Fault, StoreKind } from "#bindings";
 import { wrongType } from "./arguments.js";
 import type { Send } from "./shared/client.js";
-import { SharedLimiter, type SharedOptions } from "./shared/limiter.js";
+import { SharedLimiter } from "./shared/limiter.js";
+import { Link, type SharedOptions } from "./shared/link.js";
 import { REFUSED } from "./shared/object.js";
 
 export { StoredValueError, StoreError } from "./shared/errors.js";
@@ -38,7 +39,7 @@ async function post(namespace: Namespace, name: string, body: string): ReturnTyp
  *
  * ```js
  * export { LimiterObject } from "tickgate/cloudflare";
- * const limiter = new DurableLimiter(env.LIMITER, "100/minute");
+ * const limiter = new DurableLimiter(env.LIMITER, "100/minute", { scope: "api" });
  * ```
  */
 export class DurableLimiter extends SharedLimiter {
@@ -46,8 +47,10 @@ export class DurableLimiter extends SharedLimiter {
     if (typeof namespace?.idFromName !== "function") {
       throw wrongType("namespace", "a Durable Object binding", namespace);
     }
-    super(policy, options, true, ({ name, argument }) =>
-      post(namespace, name, `${this.policy}\n${argument}`),
+    // With a scope, each call names its own policy.
+    const link: Link = new Link(StoreKind.DurableObject, options, ({ names, argument }) =>
+      post(namespace, names[0], `${link.isScoped ? "" : this.policy}\n${argument}`),
     );
+    super(link, policy);
   }
 }

@@ -151,6 +151,19 @@ export function takeText(): string {
   return takeOutput((bytes) => decoder.decode(bytes));
 }
 
+let textView: Buffer | undefined;
+
+/** Like `takeText`. Node reads ASCII through a `Buffer` in a third of the time. */
+export function takeAscii(): string {
+  if (typeof Buffer !== "function") return takeText();
+  locate_output();
+  const slots = numbers();
+  if (!textView?.length) textView = Buffer.from(memory.buffer);
+  const text = textView.toString("latin1", slots[0], slots[0] + slots[1]);
+  clear_output();
+  return text;
+}
+
 /** The result of a call into WASM, or the error for a call that failed. */
 export function ok<T>(result: T | false | undefined): T {
   if (result) return result;

@@ -1,5 +1,6 @@
 import { Purpose, RawPolicy } from "#bindings";
 import { checkChoice, checkInteger, checkText, isRecord, MAX_COST, wrongType } from "./arguments.js";
+import type { Call } from "./call.js";
 import { numbers, ok, putAmounts, putText, takeText } from "./exchange.js";
 import type { Algorithm, Rule } from "./types.js";
 
@@ -96,6 +97,12 @@ export class Policy {
     const isLone = this.unitCount === 1 && typeof actual === "number";
     const named = isLone ? { [this.rules[0].unit]: checkInteger(actual, "cost", MAX_COST) } : actual;
     return [this.#resolve(Purpose.Settle, named, booked), this.#takeAmounts(this.unitCount)];
+  }
+
+  /** @internal The cost of a call that was made ready under another policy. */
+  translate({ policy, operation, amounts }: Call): Amounts {
+    ok(this.raw.translate(policy.raw, operation, putAmounts(amounts)));
+    return this.#takeAmounts(0);
   }
 
   /** Whether any wait would admit this cost. */

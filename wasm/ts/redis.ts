@@ -1,6 +1,7 @@
-import { Fault } from "#bindings";
+import { Fault, StoreKind } from "#bindings";
 import type { Command, Send } from "./shared/client.js";
-import { SharedLimiter, type SharedOptions } from "./shared/limiter.js";
+import { SharedLimiter } from "./shared/limiter.js";
+import { Link, type SharedOptions } from "./shared/link.js";
 import { type RedisClient, type ScriptRunner, scriptRunner } from "./shared/redis-clients.js";
 
 export { StoredValueError, StoreError } from "./shared/errors.js";
@@ -9,32 +10,36 @@ export type { SharedOptions };
 /** Only the start of a message counts, as the rest may quote a key. Upstash's pipelines put words before it. */
 const NO_SCRIPT = /^(Command [^:]*failed: )?(ERR )?NOSCRIPT\b/;
 
+const CROSS_SLOT = /^(Command [^:]*failed: )?(ERR )?CROSSSLOT\b/;
+
 /** node-redis says this at its `commandsQueueMaxLength`. */
 const CROWDED = /^The queue is full/;
 
-async function send(runner: ScriptRunner, { verb, script, name, argument }: Command): ReturnType<Send> {
+async function send(runner: ScriptRunner, { verb, script, names, argument }: Command): ReturnType<Send> {
   try {
-    return String(await runner.run(verb as "EVAL" | "EVALSHA", script, [name], argument));
+    return String(await runner.run(verb, script, names, argument));
   } catch (cause) {
     const message = `${(cause as Error | undefined)?.message ?? cause}`;
     if (NO_SCRIPT.test(message)) return { fault: Fault.NoScript, cause };
+    if (CROSS_SLOT.test(message)) return { fault: Fault.CrossSlot, cause };
     return { fault: CROWDED.test(message) ? Fault.Crowded : Fault.Error, cause };
   }
 }
 
 /**
  * A rate limit in Redis or Valkey, shared by every process, in JavaScript or Python, with the same
- * policy and prefix. It takes your own client of node-redis, ioredis or Upstash. Time comes from
+ * scope. It takes your own client of node-redis, ioredis or Upstash. Time comes from
  * the server.
  *
  * ```js
- * const limiter = new RedisLimiter(client, "100/minute", { prefix: "api" });
+ * const limiter = new RedisLimiter(client, "100/minute", { scope: "api" });
  * if (await limiter.allowAsync("alice")) serve();
  * ```
  */
 export class RedisLimiter extends SharedLimiter {
   constructor(client: RedisClient, policy: string, options?: SharedOptions) {
     const runner = scriptRunner(client);
-    super(policy, options, false, (command) => send(runner, command));
+    const store = runner.isCluster ? StoreKind.RedisCluster : StoreKind.Redis;
+    super(new Link(store, options, (command) => send(runner, command)), policy);
   }
 }

@@ -23,12 +23,15 @@ export class TimeSource {
    * rest, as a user's clock could call a limiter. A call that `changes` nothing settles no choice.
    */
   put(supplied: number | bigint | undefined, changes: boolean): number {
-    const time = this.#read(supplied);
+    this.choose(supplied, false);
+    const custom = this.#custom;
+    const time = supplied ?? (custom ? checkNanos(custom(), "the clock's time") : this.#system.now());
     if (changes) this.#isSupplied = supplied !== undefined;
     return putTime(time);
   }
 
-  #read(supplied: number | bigint | undefined): number | bigint {
+  /** Like `put`, for a call whose time is read elsewhere. */
+  choose(supplied: number | bigint | undefined, changes: boolean): void {
     if (this.#isSupplied === (supplied === undefined)) {
       throw new TypeError(
         this.#isSupplied
@@ -36,7 +39,6 @@ export class TimeSource {
           : "this limiter runs on its clock, so it takes no now or nowNs",
       );
     }
-    const custom = this.#custom;
-    return supplied ?? (custom ? checkNanos(custom(), "the clock's time") : this.#system.now());
+    if (changes) this.#isSupplied = supplied !== undefined;
   }
 }

@@ -51,8 +51,10 @@ fn bind(sh: &Shell, module: &Path) -> Result<()> {
     // Each module drops the exports that only the other needs, and the code behind them.
     let for_one_process =
         ["*rawtable_*", "*rawline_*", "*rawguard_*", "*rawpassage_*", "guard_*", "decision_headers"];
-    for (output, unused) in [("wasm/generated/shared.wasm", &for_one_process[..]), (bound, &["*rawclient_*"])]
-    {
+    for (output, unused) in [
+        ("wasm/generated/shared.wasm", &for_one_process[..]),
+        (bound, &["*rawclient_*", "*rawsharedpolicy_*"]),
+    ] {
         let prune = unused.iter().map(|name| format!("--remove-exports={name}"));
         // Functions with like names have like code, which compresses better side by side.
         let passes = ["-Os", "--reorder-functions-by-name"];

@@ -39,18 +39,20 @@ mod read;
 mod stored;
 mod write;
 
-#[cfg(feature = "std")]
+#[cfg(any(feature = "std", feature = "bindings"))]
 pub(crate) use accounts::put_accounts;
 pub use error::{SnapshotError, SnapshotErrorKind};
 #[cfg(feature = "std")]
 pub(crate) use limiters::load_key;
 pub(crate) use read::{Opened, Timeline};
-#[cfg(feature = "std")]
+#[cfg(any(feature = "std", feature = "bindings"))]
 pub(crate) use stored::Stored;
+#[cfg(feature = "std")]
+pub(crate) use write::put_key;
 #[cfg(feature = "alloc")]
 pub(crate) use write::put_policy;
-#[cfg(feature = "std")]
-pub(crate) use write::{put_key, to_vec};
+#[cfg(any(feature = "std", feature = "bindings"))]
+pub(crate) use write::to_vec;
 
 use self::write::Sink;
 use crate::algorithm::{Mark, Meter};

@@ -15,15 +15,17 @@
 //! that was too busy to read a reply for ten seconds has let one tick pass.
 
 use alloc::collections::{BTreeMap, VecDeque};
-use alloc::string::String;
+use alloc::sync::Arc;
 use alloc::vec::Vec;
-use core::mem::take;
+use core::mem::{swap, take};
 
-use super::outage::{Breaker, Cause, Fault, OnFailure};
-use super::request::{Flight, Pending, Reply, Request, Script, Subject};
-use super::{Next, Session, SharedError, SharedPolicy};
+use super::outage::{Breaker, Cause, Fault};
+use super::request::{Answer, Command, Flight, Next, Parcel, Pending, Reply, Request, Subject};
+use super::scoped::{Reading, Views, note_freed};
+use super::sessions::AnySession;
+use super::{Settings, SharedError, SharedPolicy, Store};
 use crate::operation::Call;
-use crate::{Key, Timestamp};
+use crate::{Decision, Key, Timestamp};
 
 /// The most calls in a line. Some thousands of callers then need ten round trips, and a line still
 /// takes Redis only microseconds to copy and checksum.
@@ -36,33 +38,6 @@ const TICKS: u64 = 32;
 /// A short timeout has fewer ticks. Timers are about a millisecond late, and that would add up.
 const SHORTEST_TICK: u64 = 5_000_000;
 
-/// Where the keys are.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Store {
-    /// Redis or Valkey.
-    Redis,
-    /// A Durable Object for each key, which folds its own log.
-    DurableObject,
-}
-
-/// What the user and the binding have chosen.
-#[derive(Clone, Debug)]
-pub struct Settings {
-    /// Where the keys are.
-    pub store: Store,
-    /// Starts the name of every key.
-    pub prefix: String,
-    /// How long the store may be silent, in nanoseconds.
-    pub timeout: u64,
-    /// What follows if it is, or if it fails.
-    pub on_failure: OnFailure,
-    /// The most flights at once. It keeps a burst from queueing in the user's client, where we could
-    /// not tell it from an outage.
-    pub max_flights: usize,
-    /// The most commands in a flight.
-    pub max_commands: usize,
-}
-
 /// The calls on a key that have yet to be sent. A key has one while it is ready or has a request.
 struct Queue<T> {
     calls: VecDeque<Pending<T>>,
@@ -70,14 +45,13 @@ struct Queue<T> {
     moved_at: Option<u64>,
 }
 
-/// One process's dealings with a store, for one limiter. `T` stands for a caller.
+/// One process's dealings with a store, for one limiter and its handles. `T` stands for a caller.
 ///
 /// After each event, send what [`take_off`](Self::take_off) gives until it gives nothing. While it
 /// [`is_busy`](Self::is_busy), call [`tick`](Self::tick) from a timer.
 pub struct Client<T> {
-    shared: SharedPolicy,
     settings: Settings,
-    session: Session,
+    session: AnySession,
     breaker: Breaker,
     queues: BTreeMap<Subject, Queue<T>>,
     /// Keys that have calls and no request, in order of arrival.
@@ -98,11 +72,10 @@ pub struct Client<T> {
 
 impl<T> Client<T> {
     /// `seed` must be random, if the user's client can send a command twice.
-    pub fn new(shared: SharedPolicy, settings: Settings, seed: u64) -> Self {
+    pub fn new(settings: Settings, seed: u64) -> Self {
         Self {
-            shared,
+            session: AnySession::new(&settings, seed),
             settings,
-            session: Session::new(seed),
             breaker: Breaker::default(),
             queues: BTreeMap::new(),
             ready: VecDeque::new(),
@@ -119,20 +92,45 @@ impl<T> Client<T> {
 
     /// A client with the same settings and no calls, as a forked child needs.
     pub fn twin(&self, seed: u64) -> Self {
-        Self::new(self.shared.clone(), self.settings.clone(), seed)
+        Self::new(self.settings.clone(), seed)
     }
 
-    /// The policy.
-    pub fn shared(&self) -> &SharedPolicy {
-        &self.shared
+    /// Its settings.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
     }
 
-    /// Takes a call, at the timestamp `supplied` or else the store's. Here and below, `now` is Unix
-    /// time on a clock that never steps back.
-    pub fn submit(&mut self, caller: T, key: Key, call: Call, supplied: Option<Timestamp>, now: Timestamp) {
-        let pending = Pending { caller, call, supplied, since: self.ticks };
+    /// Exchanges what it knows of its keys for `views`. So twins can take turns with one set.
+    pub fn swap_views(&mut self, views: &mut Views) {
+        if let Some(own) = self.session.views() {
+            swap(own, views);
+        }
+    }
+
+    /// The denial of a call on the store's clock, if its key is being flooded. Otherwise `submit` the call.
+    /// Here and below, `now` is Unix time on a clock that never steps back.
+    #[inline]
+    pub fn deny(&mut self, shared: &SharedPolicy, key: Key, call: &Call, now: Timestamp) -> Option<Decision> {
+        // A file is read in microseconds, which is not worth an answer that may be out of date.
+        let views = self.session.views().filter(|_| self.settings.store != Store::Sqlite)?;
+        views.deny(key, &shared.policy, call, now)
+    }
+
+    /// Takes a call, at the timestamp `supplied` or else the store's.
+    pub fn submit(
+        &mut self,
+        caller: T,
+        shared: Arc<SharedPolicy>,
+        (key, call): (Key, Call),
+        supplied: Option<Timestamp>,
+        now: Timestamp,
+    ) {
+        let pending = Pending { caller, shared, call, supplied, since: self.ticks };
         if !self.breaker.may_ask(now) {
             return self.fail(pending, Cause::Resting, now);
+        }
+        if call.operation.frees_quota() {
+            note_freed(key);
         }
         let subject = (key, supplied.is_some());
         let queue = self.queues.entry(subject).or_insert_with(|| {
@@ -147,8 +145,10 @@ impl<T> Client<T> {
         if self.is_paused || self.flights.len() >= self.settings.max_flights {
             return None;
         }
+        let Settings { store, max_keys, max_commands, .. } = self.settings;
+        let is_one_command = store == Store::Redis && self.settings.scope.is_some() && max_keys > 1;
         let mut requests = Vec::new();
-        while requests.len() < self.settings.max_commands
+        while requests.len() < if is_one_command { max_keys } else { max_commands }
             && let Some(request) = self.follow_ups.pop_front().or_else(|| self.next_request(now))
         {
             requests.push(request);
@@ -156,7 +156,8 @@ impl<T> Client<T> {
         if requests.is_empty() {
             return None;
         }
-        let commands = requests.iter().map(|request| request.command(self.name(request.subject))).collect();
+        let commands = requests.chunks(if is_one_command { max_keys } else { 1 });
+        let commands = commands.map(|requests| Command::new(&self.settings, requests)).collect();
         self.last_flight = self.last_flight.wrapping_add(1);
         self.flights.push((self.last_flight, requests));
         Some(Flight { id: self.last_flight, commands })
@@ -168,33 +169,34 @@ impl<T> Client<T> {
             return;
         };
         let (_, requests) = self.flights.swap_remove(place);
-        debug_assert_eq!(requests.len(), results.len());
-        for (command, mut request) in requests.into_iter().enumerate() {
+        debug_assert!(results.len() == 1 || results.len() == requests.len());
+        let (keys, mut requests) =
+            (if results.len() == 1 { requests.len() } else { 1 }, requests.into_iter());
+        for command in 0..requests.len() / keys {
             let result = results.get(command).copied().unwrap_or(Err(Fault::Error));
-            if let Ok(_) | Err(Fault::NoScript) = result {
-                self.hear(request.subject);
-            }
-            match (result, request.script) {
-                (Err(Fault::Crowded), _) if self.settings.store == Store::Redis => {
-                    (self.crowded_at, self.is_paused) = (Some(self.ticks), true);
-                    self.follow_ups.push_back(request);
-                }
-                // The answers stand without it, and a later caller folds instead.
-                (_, Script::Fold) => self.finish(&mut request),
-                (Ok(reply), _) => self.read(request, reply, now),
-                (Err(Fault::NoScript), Script::Append) => {
-                    self.follow_ups.push_back(Request { script: Script::AppendInFull, ..request });
-                }
-                (Err(Fault::NoScript | Fault::Error), _) => {
-                    self.give_up(request, Cause::Error { command }, now)
-                }
-                (Err(Fault::Crowded), _) => self.give_up(request, Cause::Crowded, now),
-                (Err(Fault::Refused), _) => {
-                    let name = &self.name(request.subject);
-                    self.give_up(request, Cause::Refused { command, name }, now);
+            let mut readings = Reading::split(result.unwrap_or_default(), keys);
+            for request in requests.by_ref().take(keys) {
+                match result {
+                    Ok(reply) => self.read(request, (reply, readings.next()), now),
+                    Err(Fault::CrossSlot) if keys > 1 => {
+                        self.settings.max_keys = 1;
+                        self.follow_ups.push_back(request);
+                    }
+                    Err(fault) => self.meet(fault, request, command, now),
                 }
             }
         }
+    }
+
+    /// Starts every wait again, as the store has been seen to work for others. That is load, not silence.
+    pub fn hear_of_progress(&mut self) {
+        let flying = self.flights.iter_mut().flat_map(|(_, requests)| requests);
+        for request in flying.chain(&mut self.follow_ups) {
+            request.since = self.ticks;
+            request.calls.iter_mut().flatten().for_each(|pending| pending.since = self.ticks);
+        }
+        self.queues.values_mut().flat_map(|queue| &mut queue.moved_at).for_each(|at| *at = self.ticks);
+        self.heard_at = self.ticks;
     }
 
     /// Whether any call or fold is under way.
@@ -250,37 +252,28 @@ impl<T> Client<T> {
         self.ticks - since >= self.patience()
     }
 
-    fn name(&self, (key, supplied): Subject) -> String {
-        self.settings.prefix.clone() + &self.shared.name(key, supplied)
-    }
-
     fn next_request(&mut self, now: Timestamp) -> Option<Request<T>> {
         loop {
             let subject = self.ready.pop_front()?;
             let queue = self.queues.get_mut(&subject)?;
             let moved_at = *queue.moved_at.get_or_insert(self.heard_at);
-            let (mut line, mut calls, mut since) = (String::new(), Vec::new(), 0);
-            for pending in queue.calls.drain(..queue.calls.len().min(MAX_LINE)) {
-                pending.call.spell(pending.supplied, &mut line);
-                since = pending.since.max(moved_at);
-                calls.push(Some(Pending { since, ..pending }));
-            }
-            if calls.is_empty() {
+            let calls = queue.calls.drain(..queue.calls.len().min(MAX_LINE));
+            let calls: Vec<_> =
+                calls.map(|each| Some(Pending { since: each.since.max(moved_at), ..each })).collect();
+            let Some(Some(youngest)) = calls.last() else {
                 self.queues.remove(&subject);
                 continue;
-            }
-            let argument = match self.settings.store {
-                Store::Redis => self.session.request(&self.shared, line.as_bytes()),
-                Store::DurableObject => line,
             };
             return Some(Request {
                 subject,
-                script: Script::Append,
-                argument,
+                shared: youngest.shared.clone(),
+                parcel: self.session.pack(subject, &calls, now),
+                is_fold: false,
+                needs_script: false,
+                since: youngest.since,
                 calls,
                 held: Vec::new(),
                 holds_key: true,
-                since,
                 first_sent: now,
             });
         }
@@ -294,33 +287,74 @@ impl<T> Client<T> {
         }
     }
 
-    fn read(&mut self, mut request: Request<T>, reply: &[u8], now: Timestamp) {
-        let (mut answers, waited_ms) = (Vec::new(), now.0.saturating_sub(request.first_sent.0) / 1_000_000);
-        let fold = match self.session.read(&self.shared, reply, waited_ms, &mut answers) {
-            Ok(Next::Resend(argument)) => return self.follow_ups.push_back(Request { argument, ..request }),
+    fn meet(&mut self, fault: Fault, mut request: Request<T>, command: usize, now: Timestamp) {
+        match fault {
+            Fault::Crowded if self.settings.store == Store::Redis => {
+                (self.crowded_at, self.is_paused) = (Some(self.ticks), true);
+                self.follow_ups.push_back(request);
+            }
+            Fault::NoScript if !request.needs_script => {
+                self.hear(request.subject);
+                self.follow_ups.push_back(Request { needs_script: true, ..request });
+            }
+            // The answers stand without it, and a later caller folds instead.
+            _ if request.is_fold => self.finish(&mut request),
+            Fault::NoScript | Fault::CrossSlot | Fault::Error => {
+                self.give_up(request, Cause::Error { command }, now);
+            }
+            Fault::Crowded => self.give_up(request, Cause::Crowded, now),
+            Fault::Refused => {
+                let name = &request.name(&self.settings);
+                self.give_up(request, Cause::Refused { command, name }, now);
+            }
+        }
+    }
+
+    fn read(&mut self, mut request: Request<T>, reply: (&[u8], Option<Reading<'_>>), now: Timestamp) {
+        self.hear(request.subject);
+        request.needs_script = false;
+        let mut answers = Vec::with_capacity(request.calls.len());
+        let folds = match self.session.read(&mut request, reply, now, &mut answers) {
+            _ if request.is_fold => return self.finish(&mut request),
+            Ok(Next::Resend(())) => return self.follow_ups.push_back(request),
             Ok(Next::TooLate) => return self.give_up(request, Cause::Silent, now),
             Ok(_) if answers.len() != request.calls.len() => Err(SharedError::Damaged),
-            Ok(Next::Done) => Ok(None),
-            Ok(Next::Fold(fold)) => Ok(Some(fold).filter(|_| self.settings.store == Store::Redis)),
+            Ok(Next::Done) => Ok(false),
+            Ok(Next::Fold(())) => Ok(self.settings.store == Store::Redis),
             Err(error) => Err(error),
         };
-        if let Err(error) = fold {
-            let name = &self.name(request.subject);
+        if let Err(error) = folds {
+            let name = &request.name(&self.settings);
             return self.give_up(request, Cause::Unusable { error, name }, now);
         }
         let answered = take(&mut request.calls).into_iter().zip(answers);
-        request.held = answered
-            .filter_map(|(pending, answer)| Some(Reply { caller: pending?.caller, answer, failure: None }))
-            .collect();
-        match fold {
-            Ok(Some(argument)) => self.follow_ups.push_front(Request {
-                script: Script::Fold,
-                argument,
-                since: self.ticks,
-                ..request
+        let replies = if folds == Ok(true) { &mut request.held } else { &mut self.replies };
+        replies.extend(
+            answered.filter_map(|(pending, answer)| {
+                Some(Reply { caller: pending?.caller, answer, failure: None })
             }),
-            _ => self.finish(&mut request),
+        );
+        if folds == Ok(true) {
+            return self.follow_ups.push_front(Request { is_fold: true, since: self.ticks, ..request });
         }
+        self.finish(&mut request);
+        self.deny_queue(request.subject, now);
+    }
+
+    /// Denies the calls that came during a flood while the store was being asked.
+    fn deny_queue(&mut self, subject @ (key, supplied): Subject, now: Timestamp) {
+        let Some(mut calls) =
+            self.queues.get_mut(&subject).filter(|_| !supplied).map(|queue| take(&mut queue.calls))
+        else {
+            return;
+        };
+        while let Some(denial) =
+            calls.front().and_then(|first| self.deny(&first.shared, key, &first.call, now))
+            && let Some(Pending { caller, .. }) = calls.pop_front()
+        {
+            self.replies.push(Reply { caller, answer: Answer::Decided(denial), failure: None });
+        }
+        self.queues.entry(subject).and_modify(|queue| queue.calls = calls);
     }
 
     fn give_up(&mut self, mut request: Request<T>, cause: Cause<'_>, now: Timestamp) {
@@ -329,12 +363,15 @@ impl<T> Client<T> {
     }
 
     fn fail(&mut self, pending: Pending<T>, cause: Cause<'_>, now: Timestamp) {
-        self.replies.push(self.settings.fail(&self.shared, pending, cause, now));
+        self.replies.push(self.settings.fail(pending, cause, now));
     }
 
     /// Passes on the request's replies, and lets the key's next calls go.
     fn finish(&mut self, request: &mut Request<T>) {
         debug_assert!(request.calls.iter().all(Option::is_none));
+        if matches!(&request.parcel, Parcel::Scoped(ask) if ask.frees_quota()) {
+            note_freed(request.subject.0);
+        }
         self.replies.append(&mut request.held);
         if !take(&mut request.holds_key) {
             return;
@@ -342,7 +379,7 @@ impl<T> Client<T> {
         match self.queues.get_mut(&request.subject) {
             Some(queue) if !queue.calls.is_empty() => {
                 // Replies on other keys must not prolong the wait for a node that is silent.
-                if request.script == Script::Fold || queue.moved_at == Some(self.ticks) {
+                if request.is_fold || queue.moved_at == Some(self.ticks) {
                     queue.moved_at = None;
                 }
                 self.ready.push_back(request.subject);
@@ -353,7 +390,7 @@ impl<T> Client<T> {
 
     /// Ends the request's calls whose time is up, and returns whether that of all of it is.
     fn age(&mut self, request: &mut Request<T>, cause: Cause<'_>, now: Timestamp) -> bool {
-        if request.script == Script::Fold {
+        if request.is_fold {
             // Nobody waits long for a fold.
             self.finish(request);
         }

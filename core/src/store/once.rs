@@ -36,6 +36,10 @@ impl Receipt {
         put_number(out, ",", self.count);
         put_number(out, ",", self.time);
     }
+
+    fn counts_at(&self, stamp: u64) -> bool {
+        stamp.saturating_sub(self.time) <= MEMORY
+    }
 }
 
 /// What becomes of a line.
@@ -50,12 +54,12 @@ pub enum Arrival {
 }
 
 /// The lanes that a key remembers.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Lanes(pub Vec<Receipt>);
 
 impl Lanes {
     pub fn arrive(&mut self, receipt: Receipt, stamp: u64) -> Arrival {
-        self.forget(stamp);
+        self.0.retain(|known| known.counts_at(stamp));
         let known = self.0.iter_mut().find(|known| known.lane == receipt.lane);
         match known {
             Some(known) if known.count >= receipt.count => return Arrival::Repeat,
@@ -66,7 +70,58 @@ impl Lanes {
         Arrival::First
     }
 
-    pub fn forget(&mut self, stamp: u64) {
-        self.0.retain(|known| stamp.saturating_sub(known.time) <= MEMORY);
+    pub fn remembered(&self, stamp: u64) -> impl Iterator<Item = &Receipt> {
+        self.0.iter().filter(move |known| known.counts_at(stamp))
+    }
+}
+
+/// Whether a stale line, first sent `waited_ms` ago, must not be sent again. Until then, had an earlier
+/// copy taken effect, the key would still remember its lane.
+pub fn is_too_late(waited_ms: u64) -> bool {
+    waited_ms >= MEMORY / 1_000
+}
+
+/// The source of one session's receipts.
+#[derive(Debug)]
+pub struct Sender {
+    /// Starts at random, and rises: the source of lanes and counts.
+    serial: u64,
+    /// The latest stamp in a reply.
+    seen: u64,
+    /// Lanes with nothing in flight. One whose reply never came is not used again.
+    free_lanes: Vec<u64>,
+}
+
+impl Sender {
+    /// `seed` must be random. 48 of its bits are used.
+    pub fn new(seed: u64) -> Self {
+        Self { serial: seed & ((1 << 48) - 1), seen: 0, free_lanes: Vec::new() }
+    }
+
+    /// Call it for each line, before `receipt`.
+    pub fn next_serial(&mut self) -> u64 {
+        self.serial += 1;
+        self.serial
+    }
+
+    /// The receipt of a new line, or of one that was `stale`.
+    pub fn receipt(&mut self, stale: Option<Receipt>) -> Receipt {
+        match stale {
+            Some(stale) => Receipt { time: self.seen, ..stale },
+            None => Receipt {
+                lane: self.free_lanes.pop().unwrap_or(self.serial),
+                count: self.serial,
+                time: self.seen,
+            },
+        }
+    }
+
+    pub fn hear(&mut self, stamp: u64) {
+        self.seen = stamp;
+    }
+
+    /// For a line that has taken effect.
+    pub fn free(&mut self, receipt: Option<Receipt>) {
+        self.free_lanes.extend(receipt.map(|receipt| receipt.lane));
     }
 }

@@ -4,7 +4,7 @@ use alloc::format;
 use alloc::string::String;
 
 use super::request::{Answer, Pending, Reply};
-use super::{Settings, SharedError, SharedPolicy, Store};
+use super::{Settings, SharedError, Store};
 use crate::operation::Operation;
 use crate::policy::Policy;
 use crate::time::{Moment, NANOS_PER_SECOND, Timestamp};
@@ -38,6 +38,8 @@ pub enum OnFailure {
 pub enum Fault {
     /// Redis does not know the script.
     NoScript,
+    /// Redis is a cluster after all, and the command's keys are in different slots.
+    CrossSlot,
     /// Load has kept it out: the client's pool has no connection, or a Durable Object's queue no room.
     Crowded,
     /// It is no outage: a Durable Object cannot use what it has stored, or the program is at fault.
@@ -70,8 +72,7 @@ pub(super) enum Cause<'a> {
 impl Settings {
     pub(super) fn fail<T>(
         &self,
-        shared: &SharedPolicy,
-        Pending { caller, call, supplied, .. }: Pending<T>,
+        Pending { caller, shared, call, supplied, .. }: Pending<T>,
         cause: Cause<'_>,
         now: Timestamp,
     ) -> Reply<T> {
@@ -100,10 +101,16 @@ impl Settings {
         let store = match self.store {
             Store::Redis => "Redis",
             Store::DurableObject => "the Durable Object",
+            Store::Sqlite => "SQLite",
         };
         let (message, command, is_of_value) = match cause {
             Cause::Silent => {
-                (format!("{store} gave no reply within {} ms", self.timeout.div_ceil(1_000_000)), None, false)
+                let how = if self.store == Store::Sqlite {
+                    "stayed locked or silent for"
+                } else {
+                    "gave no reply within"
+                };
+                (format!("{store} {how} {} ms", self.timeout.div_ceil(1_000_000)), None, false)
             }
             Cause::Resting => {
                 (format!("{store} keeps timing out, so this call did not wait for it"), None, false)

@@ -1,10 +1,13 @@
 //! Calls on their way to a store, and what comes back.
 
 use alloc::string::String;
+use alloc::sync::Arc;
 use alloc::vec::Vec;
 
 use super::outage::Failure;
-use super::session::{APPEND_SCRIPT, APPEND_SHA, FOLD_SCRIPT};
+use super::scoped::{Ask, SCRIPT, SCRIPT_SHA};
+use super::unscoped::{APPEND_SCRIPT, APPEND_SHA, FOLD_SCRIPT};
+use super::{Settings, SharedPolicy, Store};
 use crate::operation::Call;
 use crate::{Decision, Key, Timestamp};
 
@@ -26,6 +29,19 @@ pub enum Answer {
     Raise,
 }
 
+/// What follows a store's reply. `P` is what to send.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Next<P = String> {
+    /// Every call has its answer.
+    Done,
+    /// Every call has its answer. Send a fold; the answers stand if that fails.
+    Fold(P),
+    /// No call took effect. Send them again.
+    Resend(P),
+    /// No call took effect this time, and it is too late to know that none did before.
+    TooLate,
+}
+
 /// The end of a call. Each call has exactly one.
 #[derive(Debug)]
 pub struct Reply<T> {
@@ -37,15 +53,15 @@ pub struct Reply<T> {
     pub failure: Option<Failure>,
 }
 
-/// A script to run on one key. A Durable Object takes only the name and the argument.
+/// A script for Redis to run. Other stores take only the name and the argument.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Command {
     /// `EVALSHA` or `EVAL`.
     pub verb: &'static str,
     /// The script's SHA-1, or its text.
     pub script: &'static str,
-    /// The key's name in the store.
-    pub name: String,
+    /// The names of its keys. Only Redis gets several.
+    pub names: Vec<String>,
     /// The script's one argument.
     pub argument: String,
 }
@@ -64,25 +80,30 @@ pub(super) type Subject = (Key, bool);
 
 pub(super) struct Pending<T> {
     pub caller: T,
+    pub shared: Arc<SharedPolicy>,
     pub call: Call,
     pub supplied: Option<Timestamp>,
     /// The tick from which the store has kept it waiting.
     pub since: u64,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Script {
-    Append,
-    /// For a server that does not know the script yet.
-    AppendInFull,
-    Fold,
+/// What is sent for a request.
+pub(super) enum Parcel {
+    /// A script's argument.
+    Unscoped(String),
+    Scoped(Ask),
 }
 
 /// One line of calls on one key, from its first sending to the end of its fold.
 pub(super) struct Request<T> {
     pub subject: Subject,
-    pub script: Script,
-    pub argument: String,
+    /// The policy of one of its calls, which is that of all if there is no scope.
+    pub shared: Arc<SharedPolicy>,
+    pub parcel: Parcel,
+    /// Whether its calls have their answers, and only its fold is left.
+    pub is_fold: bool,
+    /// Whether the server did not know the script.
+    pub needs_script: bool,
     /// The line's calls in order, with `None` for those that have timed out.
     pub calls: Vec<Option<Pending<T>>>,
     /// Replies that wait for the fold, since a process that ends with them might never send it.
@@ -95,12 +116,38 @@ pub(super) struct Request<T> {
 }
 
 impl<T> Request<T> {
-    pub fn command(&self, name: String) -> Command {
-        let (verb, script) = match self.script {
-            Script::Append => ("EVALSHA", APPEND_SHA),
-            Script::AppendInFull => ("EVAL", APPEND_SCRIPT),
-            Script::Fold => ("EVAL", FOLD_SCRIPT),
+    pub fn name(&self, settings: &Settings) -> String {
+        settings.name(&self.shared, self.subject.0, self.subject.1)
+    }
+}
+
+impl Command {
+    /// There may be several `requests` only if they are scoped, and for Redis.
+    pub(super) fn new<T>(settings: &Settings, requests: &[Request<T>]) -> Self {
+        let (mut script, mut argument) = ((None, ""), String::with_capacity(128 * requests.len()));
+        for request in requests {
+            match &request.parcel {
+                Parcel::Unscoped(text) => {
+                    argument.push_str(text);
+                    script =
+                        if request.is_fold { (None, FOLD_SCRIPT) } else { (Some(APPEND_SHA), APPEND_SCRIPT) };
+                }
+                Parcel::Scoped(ask) if settings.store == Store::Redis => {
+                    ask.spell(&mut argument);
+                    script = (Some(SCRIPT_SHA), SCRIPT);
+                }
+                Parcel::Scoped(ask) => argument.push_str(&ask.line),
+            }
+        }
+        let (verb, script) = match script {
+            (Some(sha), _) if !requests.iter().any(|request| request.needs_script) => ("EVALSHA", sha),
+            (_, text) => ("EVAL", text),
         };
-        Command { verb, script, name, argument: self.argument.clone() }
+        Self {
+            verb,
+            script,
+            names: requests.iter().map(|request| request.name(settings)).collect(),
+            argument,
+        }
     }
 }

@@ -22,7 +22,7 @@ const fn letter(operation: Operation) -> u8 {
 impl Call {
     /// Adds the call to a line, at the timestamp `supplied` or else the store's.
     pub fn spell(&self, supplied: Option<Timestamp>, line: &mut String) {
-        if !line.is_empty() {
+        if !line.is_empty() && !line.ends_with(']') {
             line.push(';');
         }
         line.push(letter(self.operation).into());

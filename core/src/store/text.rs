@@ -1,12 +1,10 @@
 //! The numbers and separators of a log.
 
 use alloc::string::String;
-use core::fmt::Write;
 
 pub fn put_number(out: &mut String, before: &str, number: u64) {
     out.push_str(before);
-    // Writing to a string cannot fail.
-    let _ = write!(out, "{number}");
+    out.push_str(itoa::Buffer::new().format(number));
 }
 
 /// The lowest `digits` of `number`.

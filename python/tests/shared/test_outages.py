@@ -1,8 +1,11 @@
 """A store that is stopped or silent gets the user's choice, and is used again once it is back."""
 
 import asyncio
+import contextlib
 
 import pytest
+import redis
+from redis.backoff import NoBackoff
 from servers import Server, until
 
 from tickgate import Limiter
@@ -93,7 +96,9 @@ def test_the_connection_outside_the_pool_times_out_and_is_replaced(server):
 
         def is_in_use():
             client.connection_pool.disconnect()
-            return not limiter.peek().degraded and len(admin.client_list()) == 2 and limiter._direct._free
+            return (
+                not limiter.peek().degraded and len(admin.client_list()) == 2 and limiter._link._direct._free
+            )
 
         until(is_in_use, "the connection to open")
         with server.paused():
@@ -114,3 +119,23 @@ def test_tasks_that_share_a_pipeline_all_get_the_choice_and_recover(server, outa
                 await asyncio.sleep(0.05)
 
     asyncio.run(main())
+
+
+@pytest.mark.parametrize("choice", ["raise", "allow", "deny", "local"])
+def test_on_error_gets_the_cause_in_every_mode(connect, server, choice):
+    errors, no_retry = [], {"retry": connect.retry(NoBackoff(), 0)}
+    limiter = connect(server, "2/day", no_retry, on_failure=choice, on_error=errors.append)
+    assert limiter.allow()
+    assert errors == []
+    with server.stopped(), contextlib.suppress(StoreError):
+        limiter.check()
+    ((error, cause),) = [(error, error.__cause__) for error in errors]
+    assert (type(error), type(cause)) == (StoreError, redis.ConnectionError)
+    assert str(cause) in str(error)
+
+
+def test_an_on_error_that_raises_is_logged_and_changes_no_answer(connect, server, caplog):
+    limiter = connect(server, "2/day", timeout=0.1, on_failure="deny", on_error=lambda error: 1 / 0)
+    with server.paused():
+        assert limiter.check().degraded
+    assert "ZeroDivisionError" in caplog.text

@@ -1,6 +1,6 @@
-import type { RawClient } from "#bindings";
+import { RawSharedPolicy } from "#bindings";
 import { outOfMemory, putText, takeText } from "../exchange.js";
-import { createModel } from "./client.js";
+import { sharedPolicy } from "./client.js";
 
 /** The part of `DurableObjectStorage` that is used. */
 interface Storage {
@@ -25,15 +25,17 @@ export const REFUSED = 409;
 /** A debt can last longer than an alarm may be set for, so the alarm is set again each year. */
 const LONGEST_ALARM_MS = 365 * 86_400_000;
 
-/** By policy, for all the objects of an isolate. */
-const cores = new Map<string, RawClient>();
-
-/** The reply to `calls` and any new log. If `expiresAtMs` is negative, the reply says why `stored` is no use. */
+/**
+ * The reply to `calls` and any new log. If `expiresAtMs` is negative, the reply says why `stored` is no use.
+ * The `policy` of a scoped key is empty.
+ */
 function serve(policy: string, stored: string | undefined, calls: string) {
-  const core = cores.get(policy) ?? createModel(policy, true);
-  cores.set(policy, core);
+  const unscoped = policy ? sharedPolicy(policy) : undefined;
   const [now, length] = [Date.now(), putText((stored ?? "") + calls)];
-  const expiresAtMs = core.serve(length, stored === undefined ? stored : length - calls.length, now);
+  const storedLength = stored === undefined ? stored : length - calls.length;
+  const expiresAtMs = unscoped
+    ? unscoped.serve(length, storedLength, now)
+    : RawSharedPolicy.serve_scoped(length, storedLength, now);
   const [reply, log] = takeText().split("\t");
   if (!reply) throw outOfMemory();
   return { reply, log, expiresAtMs };

@@ -6,10 +6,12 @@ use alloc::vec::Vec;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 
-use super::once::{Arrival, Lanes, Receipt};
-use super::text::{Cursor, put_number};
-use super::{Answer, SharedError, SharedPolicy};
 use crate::operation::{Call, Operation, Outcome};
+use crate::policy::closed_until;
+use crate::store::expiry::{NANOS_PER_MILLI, kept_ms};
+use crate::store::once::{Arrival, Lanes, Receipt};
+use crate::store::text::{Cursor, put_number};
+use crate::store::{Answer, SharedError, SharedPolicy};
 use crate::{Limiter, Policy, Timestamp};
 
 /// A key, as it stands after the last line of its log. That line is the caller's own.
@@ -40,14 +42,7 @@ impl SharedPolicy {
         log: &'a [u8],
         answers: &mut Vec<Answer>,
     ) -> Result<Replay<'a>, SharedError> {
-        let Some(rest) = log.strip_prefix(self.header.as_bytes()) else {
-            // The short ones are the append script's refusals.
-            return Err(match log {
-                b"!damaged" => SharedError::Damaged,
-                _ if log == b"!version" || log.starts_with(b"tickgate/") => SharedError::Version,
-                _ => SharedError::Foreign,
-            });
-        };
+        let rest = log.strip_prefix(self.header.as_bytes()).ok_or_else(|| SharedError::of_value(log))?;
         Replay::run(self, Cursor(rest), answers).ok_or(SharedError::Damaged)
     }
 }
@@ -56,7 +51,7 @@ impl<'a> Replay<'a> {
     fn run(shared: &'a SharedPolicy, mut log: Cursor<'a>, answers: &mut Vec<Answer>) -> Option<Self> {
         let mut replay = Self {
             shared,
-            limiter: Limiter::new(&shared.policy),
+            limiter: Limiter::new(shared.policy()),
             lanes: Lanes::default(),
             generation: log.until(b'\n').number()?,
             earlier_calls: 0,
@@ -129,13 +124,21 @@ impl<'a> Replay<'a> {
         Some(())
     }
 
+    /// The Unix time in milliseconds from which the store may drop the key, if no call follows.
+    pub fn expires_at_ms(&self) -> u64 {
+        let (state, time) = (&self.limiter.storage, self.limiter.time);
+        let idle_in = self.shared.policy.idle_at(state).saturating_sub(time);
+        let closed = (closed_until(state).saturating_sub(time), self.shared.horizon);
+        let from = if self.supplied { self.stamp / 1_000 } else { time / NANOS_PER_MILLI };
+        from + kept_ms(idle_in, closed, &self.lanes, self.stamp, self.supplied)
+    }
+
     /// Writes a log that means the same, and has only a state.
-    pub fn fold(&mut self, out: &mut String) {
+    pub fn fold(&self, out: &mut String) {
         put_number(out, &self.shared.header, self.generation);
         out.push_str("\n=");
         STANDARD_NO_PAD.encode_string(self.limiter.snapshot(), out);
-        self.lanes.forget(self.stamp);
-        for receipt in &self.lanes.0 {
+        for receipt in self.lanes.remembered(self.stamp) {
             out.push(';');
             receipt.write(out);
         }

@@ -5,17 +5,8 @@
 use alloc::string::String;
 use alloc::vec::Vec;
 
-use super::text::put_number;
-use super::{SharedError, SharedPolicy};
-
-/// What a Durable Object stores.
-#[derive(Debug, PartialEq, Eq)]
-pub struct Record {
-    /// A log with a state and no lines.
-    pub log: String,
-    /// The Unix time from which it may be deleted.
-    pub expires_at_ms: u64,
-}
+use crate::store::text::put_number;
+use crate::store::{Record, SharedError, SharedPolicy};
 
 impl SharedPolicy {
     /// The reply to `calls`, given the `stored` log or nothing, and the record if it has changed.
@@ -32,7 +23,7 @@ impl SharedPolicy {
         let generation: &[u8] = if stored.is_some() { b"" } else { b"0\n" };
         let reply =
             [stored.unwrap_or(self.header.as_bytes()), generation, calls, stamp.as_bytes(), b"\n"].concat();
-        let mut replay = self.replay(&reply, &mut Vec::new())?;
+        let replay = self.replay(&reply, &mut Vec::new())?;
         // A denial moves only the key's time. That is worth a write only if time may go back.
         let record = (replay.changed || replay.writes && replay.supplied).then(|| {
             let mut log = String::new();

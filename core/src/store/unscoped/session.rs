@@ -3,11 +3,11 @@
 use alloc::string::String;
 use alloc::vec::Vec;
 
-use super::expiry::Lifetime;
-use super::once::{Arrival, MEMORY, Receipt};
-use super::text::{Cursor, put_number};
-use super::{Answer, SharedError, SharedPolicy};
 use crate::operation::Call;
+use crate::store::expiry::Lifetime;
+use crate::store::once::{Arrival, Receipt, Sender, is_too_late};
+use crate::store::text::{Cursor, put_number};
+use crate::store::{Answer, Next, SharedError, SharedPolicy};
 
 /// Stamps a line and appends it, extends the key's expiry, and replies with the log.
 ///
@@ -29,39 +29,18 @@ pub const FOLD_SCRIPT: &str = include_str!("fold.lua");
 /// many clients share the key. If that caller dies, the next multiple makes up for it.
 const FOLD_EVERY: usize = 16;
 
-/// What follows a reply.
-#[derive(Debug, PartialEq, Eq)]
-pub enum Next {
-    /// Every call has its answer.
-    Done,
-    /// Every call has its answer. Send this to the fold script; it does no harm if that fails.
-    Fold(String),
-    /// No call took effect. Send this to the append script.
-    Resend(String),
-    /// No call took effect this time, and it is too late to know that none did before.
-    TooLate,
-}
-
 /// One process's dealings with Redis for one limiter. A forked child needs its own.
 #[derive(Debug)]
-pub struct Session {
-    /// Starts at random, and rises: the source of generations, lanes and counts.
-    serial: u64,
-    /// The latest stamp in a reply.
-    seen: u64,
-    /// Lanes with nothing in flight. One whose reply never came is not used again.
-    free_lanes: Vec<u64>,
-}
+pub struct Session(Sender);
 
 impl Session {
-    /// `seed` must be random. 48 of its bits are used.
+    /// `seed` must be random.
     pub fn new(seed: u64) -> Self {
-        Self { serial: seed & ((1 << 48) - 1), seen: 0, free_lanes: Vec::new() }
+        Self(Sender::new(seed))
     }
 
     /// The argument of the append script for `calls` on one key, as [`Call::spell`] gave them.
     pub fn request(&mut self, shared: &SharedPolicy, calls: &[u8]) -> String {
-        self.serial += 1;
         self.request_on(None, shared, calls)
     }
 
@@ -73,16 +52,15 @@ impl Session {
         waited_ms: u64,
         answers: &mut Vec<Answer>,
     ) -> Result<Next, SharedError> {
-        let mut replay = shared.replay(reply, answers)?;
-        self.seen = replay.stamp;
+        let replay = shared.replay(reply, answers)?;
+        self.0.hear(replay.stamp);
         if replay.arrival == Arrival::Stale {
-            // Had an earlier copy taken effect, the key would still remember its lane.
-            if waited_ms >= MEMORY / 1_000 {
+            if is_too_late(waited_ms) {
                 return Ok(Next::TooLate);
             }
             return Ok(Next::Resend(self.request_on(replay.receipt, shared, replay.text)));
         }
-        self.free_lanes.extend(replay.receipt.map(|receipt| receipt.lane));
+        self.0.free(replay.receipt);
         // After a reset, a fold takes back the long expiry of a block or a debt.
         if !replay.resets
             && (!replay.writes || replay.calls / FOLD_EVERY == replay.earlier_calls / FOLD_EVERY)
@@ -103,16 +81,12 @@ impl Session {
             frees_quota |= call.operation.frees_quota();
         }
         let mut request = String::with_capacity(128);
-        put_number(&mut request, &shared.header, self.serial);
+        put_number(&mut request, &shared.header, self.0.next_serial());
         put_number(&mut request, " ", lifetime.keep_ms);
         put_number(&mut request, " ", lifetime.extra_ms);
         request.push(' ');
         if frees_quota {
-            let (lane, count) = match receipt {
-                Some(receipt) => (receipt.lane, receipt.count),
-                None => (self.free_lanes.pop().unwrap_or(self.serial), self.serial),
-            };
-            Receipt { lane, count, time: self.seen }.write(&mut request);
+            self.0.receipt(receipt).write(&mut request);
             request.push(';');
         }
         request.extend(calls.iter().copied().map(char::from));

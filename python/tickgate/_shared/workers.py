@@ -1,7 +1,7 @@
 """Threads for blocking calls, so that their callers can leave when their time is up.
 
-A redis-py client connects, waits and retries by its own settings, which belong to the user and can
-add up to minutes. The standard library's pool would wait for such a call at exit.
+A client such as redis-py's connects, waits and retries by its own settings, which belong to the user and
+can add up to minutes. The standard library's pool would wait for such a call at exit.
 """
 
 import contextvars
@@ -24,7 +24,7 @@ def run_soon(function: Callable[..., None], *arguments: Any) -> None:
         jobs = _idle.pop()
     except IndexError:
         jobs = SimpleQueue()
-        threading.Thread(target=_work, args=[jobs], name="tickgate-redis", daemon=True).start()
+        threading.Thread(target=_work, args=[jobs], name="tickgate-store", daemon=True).start()
     # Tracing finds its span in the caller's context.
     jobs.put(partial(contextvars.copy_context().run, function, *arguments))
 
