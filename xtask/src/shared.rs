@@ -1,4 +1,4 @@
-//! Shared limits, on real servers: Redis, a cluster, Valkey and workerd.
+//! Shared limits, on real servers: Redis, a cluster, Valkey and workerd. Also on SQLite.
 
 mod scope;
 
@@ -10,7 +10,18 @@ use xshell::{Cmd, Shell, cmd};
 use crate::conformance::Player;
 use crate::{js, python, tools};
 
-const PACKAGES: &[&str] = &["fastapi", "httpx", "limits", "pytest", "pytest-timeout", "redis", "uvicorn"];
+const PACKAGES: &[&str] = &[
+    "fakeredis[lua]",
+    "fastapi",
+    "filelock",
+    "httpx",
+    "limits",
+    "pyrate-limiter",
+    "pytest",
+    "pytest-timeout",
+    "redis",
+    "uvicorn",
+];
 
 /// Both packages, and the programs that they talk to.
 #[derive(Clone)]
@@ -54,32 +65,51 @@ pub fn test(sh: &Shell) -> Result<()> {
 pub fn players(sh: &Shell) -> Result<Vec<Player>> {
     let setup = Setup::new(sh)?;
     let python = setup.python.to_string_lossy().into_owned();
-    let node = "wasm/test/shared/play.js";
-    let players: [(_, &'static [_], _); 3] = [
-        ("Python through Redis", &["redis"], [&python, "python/tests/shared/play.py", "redis"]),
-        ("JavaScript through Valkey", &["valkey"], ["node", node, "valkey"]),
-        ("JavaScript through Durable Objects", &[], ["node", node, "workerd"]),
+    let (python, node) = ([&python, "python/tests/shared/play.py"], ["node", "wasm/test/shared/play.js"]);
+    // The name, the program, the store that it is told, the servers that it needs, and its scopes.
+    let players: [(_, _, _, &'static [_], &[_]); 5] = [
+        ("Python through Redis", python, "redis", &["redis"], &["", "api"]),
+        ("Python through SQLite", python, "sqlite", &[], &["api"]),
+        ("JavaScript through Valkey", node, "valkey", &["valkey"], &["", "api"]),
+        ("JavaScript through Upstash's client", node, "upstash", &["redis"], &["api"]),
+        ("JavaScript through Durable Objects", node, "workerd", &[], &["", "api"]),
     ];
-    let player = |(name, servers, command): (_, &'static [_], [&str; 3])| {
-        let (setup, command) = (setup.clone(), command.map(String::from));
-        Player::new(name, move |script| {
-            scope::play(&setup.sh, script, |part| {
-                Ok(setup.with_servers(servers).args(&command).arg(part).read()?)
-            })
-        })
-    };
-    Ok(players.map(player).into())
+    let mut all = Vec::new();
+    for (name, [program, file], store, servers, scopes) in players {
+        for &scope in scopes {
+            let (setup, command) = (setup.clone(), [program, file, store, scope].map(String::from));
+            let name = if scope.is_empty() { name.into() } else { format!("{name}, with a scope") };
+            all.push(Player::new(name, move |script| {
+                scope::play(&setup.sh, script, !scope.is_empty(), |part| {
+                    Ok(setup.with_servers(servers).args(&command).arg(part).read()?)
+                })
+            }));
+        }
+    }
+    Ok(all)
 }
 
-pub fn bench(sh: &Shell, _: &[String]) -> Result<()> {
+/// Any `args` choose among the parts: `admit`, `flood` and `sqlite`.
+pub fn bench(sh: &Shell, args: &[String]) -> Result<()> {
     let setup = Setup::new(sh)?;
+    let Setup { sh, python } = &setup;
     let version = cmd!(sh, "redis-server --version").read()?;
     let version = version.split(' ').find_map(|word| word.strip_prefix("v=")).unwrap_or(&version);
+    let is_chosen = |part: &str| args.is_empty() || args.iter().any(|arg| arg == part);
     println!(
-        "Decisions a second on Redis {version} over loopback, with fixed windows. Medians of interleaved rounds.\n"
+        "Decisions a second on Redis {version} over loopback, with fixed windows. Medians of interleaved rounds."
     );
-    println!("| Client | Callers | Rules | Keys | tickgate | Round trips | Peer | Its rate | Ratio |");
-    println!("|---|--:|--:|--:|--:|--:|---|--:|--:|");
-    setup.with_servers(&["redis"]).arg(&setup.python).arg("python/benches/shared.py").run()?;
-    Ok(setup.with_servers(&["redis"]).args(["node", "wasm/bench/shared.js"]).run()?)
+    for (part, title, cost) in [("admit", "Admitting", "Round trips"), ("flood", "A denied flood", "Bytes")] {
+        if is_chosen(part) {
+            println!("\n{title}:\n");
+            println!("| Client | Callers | Keys | Limit | tickgate | {cost} | Peer | Ratio |");
+            println!("|---|--:|--:|---|--:|--:|--:|--:|");
+            setup.with_servers(&["redis"]).arg(python).args(["python/benches/shared.py", part]).run()?;
+            setup.with_servers(&["redis"]).args(["node", "wasm/bench/shared.js", part]).run()?;
+        }
+    }
+    if is_chosen("sqlite") {
+        cmd!(sh, "{python} python/benches/sqlite.py").quiet().run()?;
+    }
+    Ok(())
 }

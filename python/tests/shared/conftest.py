@@ -41,6 +41,12 @@ def prefix():
     return next(_prefixes)
 
 
+@pytest.fixture(params=[None, "api"])
+def scope(request):
+    """Keys with a scope have a format and a script of their own."""
+    return request.param
+
+
 class Awaited:
     """An AsyncRedisLimiter under the names of a RedisLimiter."""
 
@@ -48,17 +54,21 @@ class Awaited:
         self.limiter, self.loop = limiter, loop
 
     def __getattr__(self, name):
+        if name == "set_policy":
+            return self.limiter.set_policy
+        if name == "with_policy":
+            return lambda policy: Awaited(self.limiter.with_policy(policy), self.loop)
         method = getattr(self.limiter, f"{name}_async")
         return lambda *args, **options: self.loop.run_until_complete(method(*args, **options))
 
 
 @pytest.fixture(params=["blocking", "asyncio"])
-def connect(request, prefix):
+def connect(request, prefix, scope):
     """Makes a limiter of each kind, on a client of its own."""
     loop, clients = asyncio.new_event_loop(), []
 
     def make(store, policy, client_options=None, **options):
-        options = {"prefix": prefix, "timeout": 30, **options}
+        options = {"scope": scope, "prefix": prefix, "timeout": 30, **options}
         if request.param == "blocking":
             clients.append(store.client(**client_options or {}))
             return RedisLimiter(clients[-1], policy, **options)

@@ -16,7 +16,7 @@ async def main(library, port, kind, prefix):
     client = (module.RedisCluster if kind == "cluster" else module.Redis)(host="127.0.0.1", port=int(port))
     print("ready", flush=True)
     for job in map(json.loads, sys.stdin):
-        limiter, admitted = make(client, job["policy"], prefix=prefix, timeout=60), 0
+        limiter, admitted = make(client, job["policy"], scope=job["scope"], prefix=prefix, timeout=60), 0
         call = {"key": job["key"], "max_wait": job["maxWaitMs"] / 1000}
         for _ in range(job["calls"]):
             admitted += (limiter.reserve(**call) if blocks else await limiter.reserve_async(**call)).allowed

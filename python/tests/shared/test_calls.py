@@ -19,7 +19,11 @@ def fields(decision):
 
 
 def test_every_call_agrees_with_a_local_limiter(connect, store):
-    shared, local, rng = connect(store, POLICY), Limiter(POLICY), random.Random(1)
+    check_against_a_local_limiter(connect(store, POLICY))
+
+
+def check_against_a_local_limiter(shared):
+    local, rng = Limiter(POLICY), random.Random(1)
     assert getattr(shared, "limiter", shared).rules == local.rules
     now = charged_at = 1_800_000_000 * SECOND
     for _ in range(400):
@@ -61,6 +65,7 @@ def test_keys_of_any_length_and_content_stay_apart(connect, store):
     assert not any(limiter.allow(key) for key in [*keys, "1", b"1", "é".encode()])
 
 
+@pytest.mark.parametrize("scope", [None])
 def test_policies_and_prefixes_stay_apart(connect, server, prefix):
     assert connect(server, "1/day").allow()
     assert not connect(server, "1 per 24 hours gcra").allow()
@@ -100,6 +105,11 @@ def test_bad_arguments_reach_no_store(connect, server, client, prefix):
         (ValueError, "sliding_window strict", {"policy": "1001/day sliding_log"}),
         (ValueError, "fortnight", {"policy": "1/fortnight"}),
         (TypeError, "prefix", {"prefix": b"a"}),
+        (TypeError, "scope", {"scope": b"a"}),
+        (ValueError, "scope", {"scope": ""}),
+        (ValueError, "scope", {"scope": "a" * 201}),
+        (TypeError, "on_error", {"on_error": "log"}),
+        (TypeError, "on_error", {"on_error": asyncio.sleep}),
         (ValueError, "timeout", {"timeout": 0}),
         (TypeError, "timeout", {"timeout": None}),
         (ValueError, "on_failure", {"on_failure": "ignore"}),
@@ -118,19 +128,19 @@ def test_the_wrong_kind_of_client(server, client):
         RedisLimiter(server.async_client(), "1/s")
 
 
-def test_a_burst_of_tasks_does_not_exhaust_the_pool(store, prefix):
+def test_a_burst_of_tasks_does_not_exhaust_the_pool(store, prefix, scope):
     async def burst():
         async with store.async_client(max_connections=50) as client:
             await client.script_flush()
-            limiter = AsyncRedisLimiter(client, "300/year", prefix=prefix, timeout=60)
+            limiter = AsyncRedisLimiter(client, "300/year", scope=scope, prefix=prefix, timeout=60)
             return sum(await asyncio.gather(*(limiter.allow_async() for _ in range(500))))
 
     assert asyncio.run(burst()) == 300
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-def test_a_forked_child_and_its_parent_both_refund(client, prefix):
-    limiter = RedisLimiter(client, "10/year", prefix=prefix, timeout=30)
+def test_a_forked_child_and_its_parent_both_refund(client, prefix, scope):
+    limiter = RedisLimiter(client, "10/year", scope=scope, prefix=prefix, timeout=30)
     at = limiter.check(cost=10).at_ns
     limiter.refund(charged_at_ns=at)
     if (child := os.fork()) == 0:

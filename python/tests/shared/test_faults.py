@@ -17,9 +17,10 @@ class Intercepted(redis.Redis):
     on_fold = None
 
     def execute_command(self, *command, **options):
-        if self.on_fold and command[0] == "EVAL" and "KEEPTTL" in command[1]:
+        is_fold = "\n=" in str(command[-1])
+        if self.on_fold and is_fold:
             return self.on_fold(command)
-        if command[0] == "EVALSHA":
+        if command[0] == "EVALSHA" and not is_fold:
             self.last_append = command
         return super().execute_command(*command, **options)
 
@@ -44,7 +45,7 @@ def lose_one_reply(proxy, to):
     lost = []
 
     def lose(request, reply):
-        if not lost and to in request and to in reply:
+        if not lost and to in request and not reply.startswith(b"-"):
             lost.append(reply)
             return True
         return False
@@ -88,7 +89,7 @@ def test_a_check_that_is_sent_twice_admits_one_less(connect, proxy):
 def test_a_refund_that_is_sent_twice_counts_once(connect, proxy):
     limiter = connect(proxy, "10/year", retrying(connect))
     at = limiter.check(cost=10).at_ns
-    lost = lose_one_reply(proxy, to=b";r3,")
+    lost = lose_one_reply(proxy, to=b"r3,")
     assert limiter.refund(cost=3, charged_at_ns=at)
     assert lost
     assert admitted(limiter, 20) == 3
@@ -104,14 +105,15 @@ def test_a_first_call_that_is_a_refund_counts_once(connect, server):
 @pytest.mark.parametrize(
     "free", [lambda limiter: limiter.refund(cost=10, charged_at_ns=0), RedisLimiter.reset]
 )
-def test_a_repeat_that_comes_after_folds_does_nothing(intercepted, prefix, free):
-    limiter = RedisLimiter(intercepted, "10/year", prefix=prefix, timeout=30)
+def test_a_repeat_that_comes_after_folds_does_nothing(intercepted, prefix, scope, free):
+    limiter = RedisLimiter(intercepted, "10/year", scope=scope, prefix=prefix, timeout=30)
     assert admitted(limiter, 10) == 10
     free(limiter)
     repeat = intercepted.last_append
+    assert all(limiter.allow(cost=0) for _ in range(40))
     assert admitted(limiter, 50) == 10
     intercepted.execute_command(*repeat)
-    assert admitted(limiter, 10) == 0
+    assert admitted(RedisLimiter(intercepted, "10/year", scope=scope, prefix=prefix, timeout=30), 10) == 0
 
 
 DIES_BEFORE_ITS_FOLD = """
@@ -160,7 +162,53 @@ def test_late_folds_keep_later_calls_and_their_expiry(intercepted, client, prefi
     assert client.ttl(client.keys(f"{prefix}:*")[0]) > 100 * 86_400
 
 
+@pytest.mark.parametrize("scope", [None])
 def test_a_failed_fold_leaves_the_decision_standing(connect, proxy):
     limiter = connect(proxy, "20/year", {"retry": connect.retry(NoBackoff(), 0)})
     proxy.lose = lambda request, reply: b"KEEPTTL" in request
     assert admitted(limiter, 40) == 20
+
+
+def test_a_scoped_client_killed_before_its_fold(server, client, prefix, request):
+    program = DIES_BEFORE_ITS_FOLD.replace("prefix=", "scope='api', prefix=")
+    arguments = [sys.executable, "-c", program, str(server.port), prefix]
+    assert subprocess.run(arguments, cwd=request.path.parent, timeout=60).returncode == -9
+    charged = client.get(f"{prefix}:api=").count(b"c1,0")
+    limiter = RedisLimiter(client, "60/year", scope="api", prefix=prefix, timeout=30)
+    assert admitted(limiter, 70) == 60 - charged < 55
+    assert client.get(f"{prefix}:api=").count(b"c1,0") < 20
+
+
+def test_a_scoped_fold_that_is_sent_twice_or_after_expiry_only_charges_its_call_again(intercepted, client, prefix):
+    limiter, folds = RedisLimiter(intercepted, "99/year", scope="api", prefix=prefix, timeout=30), []
+    intercepted.on_fold = lambda command: folds.append(command) or client.execute_command(*command)
+    assert admitted(limiter, 50) == 50
+    for command in folds[0], folds[-1]:
+        client.execute_command(*command)
+    assert limiter.status()[0].used == 52
+    client.delete(f"{prefix}:api=")
+    client.execute_command(*folds[-1])
+    assert admitted(limiter, 110) == 98
+
+
+def test_scoped_calls_stand_when_the_fold_after_a_reset_fails(intercepted, prefix):
+    def fail(command):
+        raise redis.ConnectionError
+
+    limiter = RedisLimiter(intercepted, "5/year", scope="api", prefix=prefix, timeout=30)
+    intercepted.on_fold = fail
+    assert admitted(limiter, 6) == 5
+    assert limiter.reset()
+    assert admitted(limiter, 6) == 5
+
+
+def test_a_scoped_log_that_went_back_in_a_failover_is_read_afresh(client, prefix):
+    limiter, other = (RedisLimiter(client, "9/year", scope="api", prefix=prefix, timeout=30) for _ in range(2))
+    assert admitted(limiter, 3) == 3
+    replica = client.get(f"{prefix}:api=")
+    assert admitted(limiter, 2) == 2
+    client.set(f"{prefix}:api=", replica, keepttl=True)
+    # The log is as long again, and as a rule to the byte.
+    assert other.allow(cost=2)
+    assert other.allow(cost=3)
+    assert admitted(limiter, 5) == 1

@@ -30,10 +30,10 @@ async def flood(ports):
     return collections.Counter(status for statuses in replies for status in statuses)
 
 
-def test_exactly_the_limit_is_admitted(server, prefix, capfd):
+def test_exactly_the_limit_is_admitted(server, prefix, scope, capfd):
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 2 * CONNECTIONS), hard))
-    arguments = [str(server.port), prefix, f"{LIMIT}/year"]
+    arguments = [str(server.port), prefix, f"{LIMIT}/year", *([scope] if scope else [])]
     with contextlib.ExitStack() as stack:
         started = []
         for command in COMMANDS:

@@ -25,10 +25,10 @@ def delay(seconds):
 
 
 @pytest.mark.parametrize("keys", [1, 50])
-def test_thousands_of_tasks_admit_the_limit_and_degrade_no_other_key(store, prefix, keys):
+def test_thousands_of_tasks_admit_the_limit_and_degrade_no_other_key(store, prefix, scope, keys):
     async def burst():
         async with store.async_client() as client:
-            limiter = AsyncRedisLimiter(client, "50/year", prefix=prefix, on_failure="allow")
+            limiter = AsyncRedisLimiter(client, "50/year", scope=scope, prefix=prefix, on_failure="allow")
             flood = [limiter.check_async(call % keys) for call in range(5000)]
             return await asyncio.gather(*flood, *(limiter.check_async(f"other{n}") for n in range(500)))
 
@@ -37,9 +37,9 @@ def test_thousands_of_tasks_admit_the_limit_and_degrade_no_other_key(store, pref
 
 @pytest.mark.parametrize("connections", [2, 100])
 @pytest.mark.parametrize("keys", [1, 200])
-def test_hundreds_of_threads_do_not_exhaust_the_pool(server, prefix, keys, connections):
+def test_hundreds_of_threads_do_not_exhaust_the_pool(server, prefix, scope, keys, connections):
     with server.client(max_connections=connections) as client, ThreadPoolExecutor(200) as threads:
-        limiter = RedisLimiter(client, "5/year", prefix=prefix, on_failure="allow")
+        limiter = RedisLimiter(client, "5/year", scope=scope, prefix=prefix, on_failure="allow")
         together = threading.Barrier(200)
 
         def calls(thread):

@@ -23,7 +23,7 @@ FAULTS = {"down": redis.ConnectionError("refused"), "crowded": redis.ConnectionE
 
 
 @pytest.fixture
-def faulty(monkeypatch):
+def faulty(monkeypatch, scope):
     """Makes every client act as `state` says."""
 
     class Faulty:
@@ -38,14 +38,14 @@ def faulty(monkeypatch):
     def blocking(client, *command, real=redis.Redis.execute_command):
         if (state := fault()) == "silent":
             is_over.wait()
-        return real(client, *command) if state == "up" else b"!"
+        return real(client, *command) if state == "up" else foreign
 
     async def awaited(client, *command, real=redis.asyncio.Redis.execute_command):
         if (state := fault()) == "silent":
             await asyncio.Event().wait()
-        return await real(client, *command) if state == "up" else b"!"
+        return await real(client, *command) if state == "up" else foreign
 
-    is_over = threading.Event()
+    is_over, foreign = threading.Event(), b"1,0,1\n!" if scope else b"!"
     monkeypatch.setattr(redis.Redis, "execute_command", blocking)
     monkeypatch.setattr(redis.asyncio.Redis, "execute_command", awaited)
     yield Faulty

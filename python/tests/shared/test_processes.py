@@ -38,6 +38,13 @@ def scripts_run(store):
     return total
 
 
+def admitted(processes, policies, scope, max_wait_days=0):
+    job = {"scope": scope, "key": "zoë@example.com \ud800", "calls": CALLS, "maxWaitMs": max_wait_days * 86_400_000}
+    for process, policy in zip(processes, policies, strict=True):
+        print(json.dumps({**job, "policy": policy}), file=process.stdin, flush=True)
+    return sum(int(process.stdout.readline()) for process in processes)
+
+
 # The limit is more than the processes of one language ask for.
 @pytest.mark.parametrize(
     ("policy", "max_wait_days"),
@@ -52,15 +59,17 @@ def scripts_run(store):
         ("400/year; 300/year sliding_window strict; 350/year sliding_log", 0),
     ],
 )
-def test_exactly_the_limit_is_admitted(store, processes, policy, max_wait_days):
-    job = {
-        "policy": policy,
-        "key": "zoë@example.com \ud800",
-        "calls": CALLS,
-        "maxWaitMs": max_wait_days * 86_400_000,
-    }
+def test_exactly_the_limit_is_admitted(store, processes, scope, policy, max_wait_days):
     before = scripts_run(store)
-    for process in processes:
-        print(json.dumps(job), file=process.stdin, flush=True)
-    assert sum(int(process.stdout.readline()) for process in processes) == 300
+    assert admitted(processes, [policy] * 8, scope and policy, max_wait_days) == 300
     assert scripts_run(store) - before <= 1.1 * 8 * CALLS
+
+
+@pytest.mark.parametrize("algorithm", ["token_bucket", "fixed_window", "sliding_log"])
+def test_a_rolling_change_of_limit_admits_the_higher_one_once(processes, algorithm):
+    old, new, lower = (f"{limit}/year {algorithm}" for limit in (100, 160, 130))
+    assert admitted(processes, [old] * 8, algorithm) == 100
+    counts = [admitted(processes, [new] * done + [old] * (8 - done), algorithm) for done in range(1, 9)]
+    assert counts == [60] + [0] * 7
+    assert admitted(processes, [lower, old] * 4, algorithm) == 0
+    assert admitted(processes, [f"400/year {algorithm}", new] * 4, algorithm) == 240

@@ -16,13 +16,15 @@ from tickgate.redis import AsyncRedisLimiter, RedisLimiter
 
 
 @pytest.fixture(params=[RedisLimiter, AsyncRedisLimiter])
-def in_a_loop(request, server, client, prefix):
+def in_a_loop(request, server, client, prefix, scope):
     """Runs a coroutine function, and gives it a maker of limiters of each kind."""
 
     async def run(body):
         async with server.async_client() as awaited:
             own = client if request.param is RedisLimiter else awaited
-            await body(lambda policy: request.param(own, policy, prefix=prefix, timeout=30))
+            await body(
+                lambda policy: request.param(own, policy, scope=scope and policy, prefix=prefix, timeout=30)
+            )
 
     return lambda body: asyncio.run(run(body))
 
@@ -34,7 +36,7 @@ async def statuses(app, count):
     return [response.status_code for response in responses]
 
 
-def test_asgi_refunds_a_shared_limit_when_another_denies(in_a_loop, client, prefix):
+def test_asgi_refunds_a_shared_limit_when_another_denies(in_a_loop, client, prefix, scope):
     async def body(limit):
         app = FastAPI()
         app.get("/")(lambda: "hello")
@@ -44,7 +46,8 @@ def test_asgi_refunds_a_shared_limit_when_another_denies(in_a_loop, client, pref
         assert await statuses(app, 4) == [200, 200, 429, 429]
 
     in_a_loop(body)
-    assert RedisLimiter(client, "10/year", prefix=prefix, timeout=30).peek().remaining == 8
+    limiter = RedisLimiter(client, "10/year", scope=scope and "10/year", prefix=prefix, timeout=30)
+    assert limiter.peek().remaining == 8
 
 
 def test_fastapi_dependency(in_a_loop):

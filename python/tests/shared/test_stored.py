@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import time
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -9,7 +11,8 @@ import pytest
 from tickgate.redis import RedisLimiter, StoredValueError
 
 DAY_MS = 86_400_000
-FIXTURE = json.loads((Path(__file__).parents[3] / "core/tests/fixtures/redis-v1.json").read_text())
+FIXTURES = Path(__file__).parents[3] / "core/tests/fixtures"
+unscoped, scoped = (pytest.mark.parametrize("scope", [scope]) for scope in (None, "api"))
 
 
 @pytest.fixture
@@ -19,8 +22,8 @@ def client(store):
 
 
 @pytest.fixture
-def limit(client, prefix):
-    return lambda policy, **options: RedisLimiter(client, policy, prefix=prefix, timeout=30, **options)
+def limit(client, prefix, scope):
+    return partial(RedisLimiter, client, scope=scope, prefix=prefix, timeout=30)
 
 
 @pytest.fixture
@@ -87,8 +90,8 @@ def test_a_fold_or_reset_takes_back_expiry_that_is_not_needed(limit, client, onl
     limiter = limit("1/day")
     limiter.reserve(max_wait=100 * 86_400)
     assert client.pttl(only_key()) > 100 * DAY_MS
-    for _ in range(15):
-        limiter.check()
+    for _ in range(20):
+        limiter.check(cost=0)
     assert client.pttl(only_key()) < 2 * DAY_MS
     limiter.block(duration=100 * 86_400)
     limiter.reset()
@@ -102,6 +105,7 @@ def test_supplied_timestamps_get_a_long_expiry(limit, client, only_key):
         assert client.pttl(only_key()) > DAY_MS - 600_000
 
 
+@unscoped
 def test_a_server_clock_that_steps_back_makes_no_quota(limit, client, only_key):
     limiter = limit("2/hour")
     limiter.check()
@@ -113,6 +117,56 @@ def test_a_server_clock_that_steps_back_makes_no_quota(limit, client, only_key):
     assert client.pttl(name) > DAY_MS + 3_000_000
 
 
+@scoped
+def test_a_server_clock_that_steps_back_an_hour_leaves_a_scoped_key_its_rate(limit, client, only_key):
+    assert limit("5/s").allow(cost=5)
+    name = only_key()
+    # The line is now from an hour ahead of the server's clock. Its checksum does not cover the stamp.
+    line, micros, seconds = client.get(name).rsplit(b",", 2)
+    later = int(seconds) + 3600
+    client.set(name, b"%s%d,%s,%d\n" % (line[:-10], later, micros, later), px=3_700_000)
+    limiter = limit("5/s")
+    denial = limiter.check()
+    assert (denial.allowed, denial.retry_after) == (False, 0.2)
+    time.sleep(denial.retry_after)
+    assert limiter.allow()
+
+
+@scoped
+@pytest.mark.parametrize(
+    ("cause", "alter"),
+    [
+        ("not written by tickgate", lambda value: b"42"),
+        ("not written by tickgate", lambda value: b""),
+        ("not written by tickgate", lambda value: b"\xff\0" + value),
+        ("another format version", lambda value: value.replace(b"tickgate/2", b"tickgate/3")),
+        ("damaged", lambda value: value[:-1]),
+        ("damaged", lambda value: value[:30]),
+        ("damaged", lambda value: value + b"\n"),
+        ("damaged", lambda value: value.replace(b"=VEtH", b"=VEtI")),
+        ("damaged", lambda value: value.replace(b"]c1,0", b"]c0,0")),
+        ("damaged", lambda value: value.replace(b"[100/", b"[900/")),
+    ],
+)
+def test_a_foreign_or_damaged_scoped_value_loses_nothing(limit, client, only_key, cause, alter):
+    writer, limiter = limit("100/day"), limit("100/day", on_failure="allow")
+    for _ in range(24):
+        writer.check()
+    name = only_key()
+    altered = alter(client.get(name))
+    client.set(name, altered)
+    for call in [limiter.check, limiter.peek, limiter.reset] * 3:
+        with pytest.raises(StoredValueError, match=f"{name.decode()}.*{cause}"):
+            call()
+    # Only a client can tell damage within a log, so the first call may have been appended.
+    kept = client.get(name)
+    assert kept.startswith(altered)
+    assert kept.count(b"\n") <= altered.count(b"\n") + (cause == "damaged")
+    client.delete(name)
+    assert limiter.check().remaining == 99
+
+
+@unscoped
 @pytest.mark.parametrize(
     ("cause", "alter"),
     [
@@ -151,11 +205,10 @@ def test_a_key_of_another_type_is_left_alone(limit, client, only_key):
     assert client.lrange(name, 0, -1) == [b"item"]
 
 
-def test_a_version_1_value_opens(limit, client, prefix):
-    client.set(prefix + FIXTURE["name"], FIXTURE["value"])
-    limiter = limit(FIXTURE["policy"])
+def test_a_released_value_opens(limit, client, prefix, scope):
+    fixture = json.loads((FIXTURES / f"redis-v{2 if scope else 1}.json").read_text())
+    client.set(prefix + fixture["name"], fixture["value"])
+    limiter, key, now_ns = limit(fixture["policy"]), fixture["key"], int(fixture["nowNs"])
     for _ in range(20):
-        limiter.check(FIXTURE["key"], {"requests": 0, "tokens": 0}, now_ns=int(FIXTURE["nowNs"]))
-        assert [
-            rule.used for rule in limiter.status(FIXTURE["key"], now_ns=int(FIXTURE["nowNs"]))
-        ] == FIXTURE["used"]
+        limiter.check(key, {"requests": 0, "tokens": 0}, now_ns=now_ns)
+        assert [rule.used for rule in limiter.status(key, now_ns=now_ns)] == fixture["used"]

@@ -8,11 +8,17 @@ use tickgate::{Algorithm, Policy, Rule};
 use xshell::Shell;
 
 /// Has `play` answer a script of those steps, and answers `skip` to the others.
-pub fn play(sh: &Shell, script: &Path, play: impl Fn(&Path) -> Result<String>) -> Result<String> {
-    let text = sh.read_file(script)?;
+pub fn play(
+    sh: &Shell,
+    script: &Path,
+    is_scoped: bool,
+    play: impl Fn(&Path) -> Result<String>,
+) -> Result<String> {
+    // A store is its own snapshot.
+    let text = sh.read_file(script)?.replace("\ncarry ", "\nset_policy ");
     let steps: Vec<_> = text.split_terminator('\n').collect();
     let cases = steps.chunk_by(|_, next| !next.starts_with("policy ") && !next.starts_with("same "));
-    let in_scope: Vec<_> = (cases.map(|case| (case.len(), steps_in_scope(case))))
+    let in_scope: Vec<_> = (cases.map(|case| (case.len(), steps_in_scope(case, is_scoped))))
         .flat_map(|(len, kept)| (0..len).map(move |index| index < kept))
         .collect();
     let kept = steps.iter().zip(&in_scope).filter(|&(_, &kept)| kept);
@@ -27,18 +33,16 @@ pub fn play(sh: &Shell, script: &Path, play: impl Fn(&Path) -> Result<String>) -
 }
 
 /// A store keeps time for each key, so a case ends where a timestamp goes back behind another key's. It
-/// also ends where its policy changes, which a shared limiter's cannot.
-fn steps_in_scope(case: &[&str]) -> usize {
-    let policy = case[0].strip_prefix("policy ").and_then(|text| text.parse::<Policy>().ok());
-    let too_long = |rule: Rule<'_>| rule.algorithm() == Algorithm::SlidingLog && rule.rate().limit() > 1_000;
-    if policy.is_none_or(|policy| policy.rules().any(too_long)) {
+/// also ends where its policy changes, if the limiter has no scope.
+fn steps_in_scope(case: &[&str], is_scoped: bool) -> usize {
+    if !case[0].strip_prefix("policy ").is_some_and(can_be_shared) {
         return 0;
     }
     let (mut latest, mut latest_by_key) = (0, HashMap::new());
     let agreeing = case[1..].iter().take_while(|step| {
         let words: Vec<_> = step.split(' ').collect();
-        if let ["set_policy" | "with_policy" | "carry", ..] = words[..] {
-            return false;
+        if let Some(("set_policy" | "with_policy", policy)) = step.split_once(' ') {
+            return is_scoped && can_be_shared(policy);
         }
         let [verb, now, key, ..] = words[..] else { return true };
         let own = latest_by_key.entry(key).or_insert(0);
@@ -50,4 +54,9 @@ fn steps_in_scope(case: &[&str]) -> usize {
         agrees
     });
     1 + agreeing.count()
+}
+
+fn can_be_shared(policy: &str) -> bool {
+    let too_long = |rule: Rule<'_>| rule.algorithm() == Algorithm::SlidingLog && rule.rate().limit() > 1_000;
+    policy.parse::<Policy>().is_ok_and(|policy| !policy.rules().any(too_long))
 }
