@@ -322,3 +322,16 @@ fn names_are_frozen() {
         [Err(SharedError::ScopeLength), Err(SharedError::ScopeLength)]
     );
 }
+
+#[test]
+fn a_line_that_must_be_sent_again_has_not_moved_a_supplied_time() {
+    let (redis, mut process, shared) = (&mut Redis::default(), Process::new(1), shared("1/s"));
+    // A process that has had no reply cannot date its reset, so the first copy is stale.
+    let check = Op::Reserve { max_wait: 0 };
+    for (op, supplied) in [(Op::Reset, 0), (check, 0), (check, SECOND), (check, 2 * SECOND)] {
+        let call = (Key::default(), call(&shared, op, 1));
+        process.client.submit((), shared.clone(), call, Some(at(supplied)), at(START));
+    }
+    let decisions = process.settle(redis, START).into_iter().flatten();
+    assert_eq!(decisions.map(|decision| decision.allowed).collect::<Vec<_>>(), [true; 3]);
+}

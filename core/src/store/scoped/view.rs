@@ -80,7 +80,8 @@ impl View {
             let account = self.account.get_or_insert_with(|| new_account(plan));
             let now = supplied.unwrap_or(stamped);
             // A stamp is the key's time even if only a look came with it, as the next gap starts there.
-            let moment = match call.operation.writes() || supplied.is_none() {
+            let takes_effect = call.operation.writes() && effect.arrival != Arrival::Stale;
+            let moment = match takes_effect || supplied.is_none() {
                 true => Moment::advance(&mut self.time, now),
                 false => Moment::glance(self.time, now),
             };
