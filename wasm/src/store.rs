@@ -18,8 +18,9 @@ use crate::shared_policy::RawSharedPolicy;
 /// milliseconds, and keep it busy across a slow link.
 const MAX_FLIGHTS: usize = 1_024;
 
-/// The most scoped keys in a command.
-const MAX_KEYS: usize = 64;
+/// The most scoped keys in a command. More would save little, and this process would sit idle while Redis
+/// ran them. With several commands under way, each side has one to work on.
+const MAX_KEYS: usize = 16;
 
 /// In the order of `ON_FAILURE` in `../ts/shared/link.ts`.
 const ON_FAILURE: [OnFailure; 4] = [OnFailure::Raise, OnFailure::Allow, OnFailure::Deny, OnFailure::Local];

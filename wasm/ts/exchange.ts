@@ -153,7 +153,7 @@ export function takeText(): string {
 
 let textView: Buffer | undefined;
 
-/** Like `takeText`. Node reads ASCII through a `Buffer` in a third of the time. */
+/** Like `takeText`. Node reads ASCII through a `Buffer` in two thirds of the time. */
 export function takeAscii(): string {
   if (typeof Buffer !== "function") return takeText();
   locate_output();

@@ -57,10 +57,25 @@ export function scriptRunner(client: RedisClient): ScriptRunner {
 }
 
 function nodeRedis(client: NodeRedis, isCluster: boolean): ScriptRunner {
+  const send: ScriptRunner["run"] = (verb, script, keys, argument) =>
+    client[verb === "EVAL" ? "eval" : "evalSha"](script, { keys, arguments: [argument] });
+  let batches = 0;
+  let written: Promise<unknown>;
   return {
     isCluster,
-    run: (verb, script, keys, argument) =>
-      client[verb === "EVAL" ? "eval" : "evalSha"](script, { keys, arguments: [argument] }),
+    // It writes a turn's commands at once, so Redis answers them at once, and each side is idle while the
+    // other works. With every other batch a turn behind, the two overlap.
+    run(verb, script, keys, argument) {
+      if (keys.length === 1) return send(verb, script, keys, argument);
+      if (++batches % 2 === 0) return written.then(() => send(verb, script, keys, argument));
+      const reply = send(verb, script, keys, argument);
+      if (batches === 1) {
+        written = new Promise((resolve) => setImmediate(resolve)).then(() => {
+          batches = 0;
+        });
+      }
+      return reply;
+    },
   };
 }
 
