@@ -20,7 +20,7 @@ IS_FLOOD = sys.argv[1] == "flood"
 # The fixed window is the fastest that limits has.
 RULES = [f"{1 if IS_FLOOD else 100_000_000}/{period}" for period in ("hour", "day", "month")]
 # A round of a flood has to span several of the times that tickgate asks Redis again.
-ROUNDS, SECONDS = (5, 0.25) if IS_FLOOD else (15, 0.08)
+ROUNDS, SECONDS = (5, 0.25) if IS_FLOOD else (25, 0.06)
 # The number of keys and of rules, and the scope.
 CASES = [(1, 1, "api"), (80, 1, "api"), *([] if IS_FLOOD else [(80, 3, "api"), (80, 1, None)])]
 
@@ -95,9 +95,10 @@ for client, callers, contestants in CLIENTS:
             run(iter(keys * (800 // key_count)))
         rounds = [[measure(run, keys) for run in runs] for _ in range(ROUNDS)]
         ours, theirs = (statistics.median(pair[side][0] for pair in rounds) for side in (0, 1))
+        ratio = statistics.median(own[0] / peer[0] for own, peer in rounds)
         limit = f"{rule_count} rule{'s' * (rule_count > 1)}{'' if scope else ', no scope'}"
         print(
             f"| {client} {version('redis')} | {callers} | {key_count} | {limit} | {ours:,.0f} "
-            f"| {statistics.mean(pair[0][1] for pair in rounds):.2f} | {theirs:,.0f} | {ours / theirs:.2f} |",
+            f"| {statistics.mean(pair[0][1] for pair in rounds):.2f} | {theirs:,.0f} | {ratio:.2f} |",
             flush=True,
         )

@@ -12,7 +12,7 @@ const IS_FLOOD = process.argv[2] === "flood";
 const LIMIT = IS_FLOOD ? 1 : 100_000_000;
 const SECONDS = [3600, 86_400, 2_592_000];
 // A round of a flood has to span several of the times that tickgate asks Redis again.
-const [ROUNDS, ROUND_MS] = IS_FLOOD ? [5, 250] : [15, 80];
+const [ROUNDS, ROUND_MS] = IS_FLOOD ? [5, 250] : [25, 60];
 const CASES = [
   { keyCount: 1, ruleCount: 1, scope: "api" },
   { keyCount: 80, ruleCount: 1, scope: "api" },
@@ -100,7 +100,8 @@ for (const [library, name] of [
         await measure(client, ours, callers, keys, ms),
         await measure(client, theirs, callers, keys, ms),
       ];
-      await round(500);
+      // V8 takes some thousands of calls to compile either side.
+      await round(IS_FLOOD ? 500 : 1000);
       const rounds = [];
       while (rounds.length < ROUNDS) rounds.push(await round(ROUND_MS));
       assert.ok(rounds.flat().every(({ admitted }) => admitted === (IS_FLOOD ? 0 : 1)));
@@ -113,7 +114,7 @@ for (const [library, name] of [
         whole(rate),
         rounds.reduce((sum, [own]) => sum + own.cost / ROUNDS, 0).toFixed(2),
         whole(peerRate),
-        (rate / peerRate).toFixed(2),
+        median(rounds.map(([own, peer]) => own.rate / peer.rate)).toFixed(2),
       ];
       console.log(`| ${cells.join(" | ")} |`);
     }
