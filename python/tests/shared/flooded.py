@@ -18,7 +18,9 @@ async def hello(scope, receive, send):
 
 library, port, prefix, policy, scope = [*sys.argv[1:], None][:5]
 module, make = (redis, RedisLimiter) if library == "blocking" else (redis.asyncio, AsyncRedisLimiter)
-limiter = make(module.Redis(host="127.0.0.1", port=int(port)), policy, scope=scope, prefix=prefix, on_failure="allow")
+limiter = make(
+    module.Redis(host="127.0.0.1", port=int(port)), policy, scope=scope, prefix=prefix, on_failure="allow"
+)
 listener = socket.create_server(("127.0.0.1", 0), backlog=2048)
 print(listener.getsockname()[1], flush=True)
 app = RateLimitMiddleware(hello, limiter)

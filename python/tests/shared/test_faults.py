@@ -179,7 +179,9 @@ def test_a_scoped_client_killed_before_its_fold(server, client, prefix, request)
     assert client.get(f"{prefix}:api=").count(b"c1,0") < 20
 
 
-def test_a_scoped_fold_that_is_sent_twice_or_after_expiry_only_charges_its_call_again(intercepted, client, prefix):
+def test_a_scoped_fold_that_is_sent_twice_or_after_expiry_only_charges_its_call_again(
+    intercepted, client, prefix
+):
     limiter, folds = RedisLimiter(intercepted, "99/year", scope="api", prefix=prefix, timeout=30), []
     intercepted.on_fold = lambda command: folds.append(command) or client.execute_command(*command)
     assert admitted(limiter, 50) == 50
@@ -203,7 +205,9 @@ def test_scoped_calls_stand_when_the_fold_after_a_reset_fails(intercepted, prefi
 
 
 def test_a_scoped_log_that_went_back_in_a_failover_is_read_afresh(client, prefix):
-    limiter, other = (RedisLimiter(client, "9/year", scope="api", prefix=prefix, timeout=30) for _ in range(2))
+    limiter, other = (
+        RedisLimiter(client, "9/year", scope="api", prefix=prefix, timeout=30) for _ in range(2)
+    )
     assert admitted(limiter, 3) == 3
     replica = client.get(f"{prefix}:api=")
     assert admitted(limiter, 2) == 2

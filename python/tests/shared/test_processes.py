@@ -39,7 +39,12 @@ def scripts_run(store):
 
 
 def admitted(processes, policies, scope, max_wait_days=0):
-    job = {"scope": scope, "key": "zoë@example.com \ud800", "calls": CALLS, "maxWaitMs": max_wait_days * 86_400_000}
+    job = {
+        "scope": scope,
+        "key": "zoë@example.com \ud800",
+        "calls": CALLS,
+        "maxWaitMs": max_wait_days * 86_400_000,
+    }
     for process, policy in zip(processes, policies, strict=True):
         print(json.dumps({**job, "policy": policy}), file=process.stdin, flush=True)
     return sum(int(process.stdout.readline()) for process in processes)

@@ -237,7 +237,11 @@ def test_a_foreign_or_damaged_value_is_left_alone(limit, file, cause, log):
 
 def test_a_path_that_cannot_be_used_fails_at_once_whatever_the_choice(tmp_path):
     (notes := tmp_path / "notes.txt").write_text("not a database, but long enough to be read as one\n" * 9)
-    for bad, cause in [(tmp_path / "no/limits.db", "unable to open"), (tmp_path, "unable to open"), (notes, "not a database")]:
+    for bad, cause in [
+        (tmp_path / "no/limits.db", "unable to open"),
+        (tmp_path, "unable to open"),
+        (notes, "not a database"),
+    ]:
         with pytest.raises(StoreError, match=f"{bad.name}.*{cause}"):
             SqliteLimiter(bad, "1/s", on_failure="allow")
     assert notes.read_text().startswith("not a database")

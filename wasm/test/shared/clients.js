@@ -1,11 +1,20 @@
 // Clients of the servers that python/tests/shared/servers.py has started, and a proxy for them.
 
 import { once } from "node:events";
+import { readFileSync } from "node:fs";
 import { connect, createServer } from "node:net";
 import { Cluster, Redis } from "ioredis";
 import { createClient, createCluster } from "redis";
 
 const host = "127.0.0.1";
+
+/** Keys with a scope and without have formats and scripts of their own, so most tests run on both. */
+export const SCOPES = [undefined, "api"];
+
+export const scoped = (scope) => (scope ? "with a scope" : "without a scope");
+
+export const readFixture = (name) =>
+  JSON.parse(readFileSync(new URL(`../../../core/tests/fixtures/${name}.json`, import.meta.url)));
 
 export function portOf(kind) {
   const port = process.env[`TICKGATE_${kind.toUpperCase()}_PORT`];
@@ -29,17 +38,18 @@ export const LIBRARIES = {
 };
 
 /**
- * Stands in front of a server. `lose(reply)` says whether to hang up instead of replying.
+ * Stands in front of a server. `lose(request, reply)` says whether to hang up instead of replying.
  * `pause` holds all traffic and `stop` hangs up on everyone; each returns what ends that.
  */
 export async function startProxy(target) {
   const sockets = new Set();
-  let [held, isStopped] = [undefined, false];
+  let [held, isStopped, request] = [undefined, false, ""];
   const relay = (from, to, isReply) => {
     sockets.add(from);
     from.on("error", () => {}).on("close", () => sockets.delete(from) && to.destroy());
     from.on("data", (data) => {
-      if (isReply && proxy.lose(`${data}`)) from.destroy();
+      if (!isReply) request = `${data}`;
+      if (isReply && proxy.lose(request, `${data}`)) from.destroy();
       else if (held) held.push(() => to.write(data));
       else to.write(data);
     });

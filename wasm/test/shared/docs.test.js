@@ -27,7 +27,7 @@ test("the block for a Worker", async (t) => {
   const folder = mkdtempSync(join(root, "target/worker-"));
   t.after(() => rmSync(folder, { recursive: true }));
   // A loaded machine must neither time out nor refill.
-  const patient = forWorker.replace("/minute", "/year").replace("{ prefix", "{ timeoutMs: 30_000, prefix");
+  const patient = forWorker.replace("/minute", "/year").replace("{ scope", "{ timeoutMs: 30_000, scope");
   writeFileSync(join(folder, "worker.js"), patient);
   const worker = await startWorker(join(folder, "worker.js"), {
     durableObjects: { LIMITER: "LimiterObject" },

@@ -8,7 +8,7 @@ import { DurableLimiter, LimiterObject } from "tickgate/cloudflare";
 import { rateLimit } from "tickgate/fetch";
 import { RedisLimiter, StoredValueError, StoreError } from "tickgate/redis";
 import { play } from "../support/scenarios.js";
-import { LIBRARIES, portOf, until } from "./clients.js";
+import { LIBRARIES, portOf, SCOPES, scoped, until } from "./clients.js";
 
 let client;
 let close;
@@ -53,7 +53,10 @@ const many = (length, make) => Promise.all(Array.from({ length }, (_, index) => 
 const tally = (decisions) =>
   ["allowed", "degraded"].map((field) => decisions.filter((each) => each[field]).length);
 
-for (const [store, limit] of Object.entries(STORES)) {
+for (const [kind, scope] of Object.keys(STORES).flatMap((kind) => SCOPES.map((scope) => [kind, scope]))) {
+  const store = `${kind} ${scoped(scope)}`;
+  const limit = (policy, options, before) => STORES[kind](policy, { scope, ...options }, before);
+
   test(`${store}: a queue that outlasts the timeout is no outage`, async () => {
     const limiter = limit("100/year", { onFailure: "allow", timeoutMs: 400 }, () => sleep(20));
     assert.deepEqual(tally(await many(20_000, () => limiter.checkAsync())), [100, 0]);
@@ -92,10 +95,14 @@ for (const [store, limit] of Object.entries(STORES)) {
   });
 }
 
-test("Redis: calls on many keys do not queue in the client", async () => {
-  const limiter = STORES.Redis("1/year", { onFailure: "allow" });
-  assert.deepEqual(tally(await many(40_000, (call) => limiter.checkAsync(call >> 1))), [20_000, 0]);
-});
+for (const scope of SCOPES) {
+  test(`Redis ${scoped(scope)}: calls on many keys do not queue in the client`, async () => {
+    const limiter = STORES.Redis("1/year", { scope, onFailure: "allow" });
+    assert.deepEqual(tally(await many(40_000, (call) => limiter.checkAsync(call >> 1))), [20_000, 0]);
+  });
+
+  test(`the outage scenarios, ${scoped(scope)}`, (t) => playOutages(t, scope));
+}
 
 test("Durable Objects: one that is overloaded denies", async (t) => {
   t.mock.method(console, "warn", () => {});
@@ -116,7 +123,7 @@ test("the start and the end of an outage are each logged once", async (t) => {
   );
 });
 
-test("the outage scenarios", async (t) => {
+async function playOutages(t, scope) {
   t.mock.method(console, "warn", () => {});
   let [limiter, state, wasAsked] = [];
   const STATES = {
@@ -124,7 +131,7 @@ test("the outage scenarios", async (t) => {
     down: () => Promise.reject(new Error("refused")),
     silent: () => new Promise(() => {}),
     crowded: () => Promise.reject(new Error("The queue is full")),
-    foreign: () => "!",
+    foreign: () => (scope ? "1,0,1\n!" : "!"),
   };
   const spell = (result) => {
     if (result.allowed === undefined) return result[0]?.used ?? result;
@@ -136,7 +143,7 @@ test("the outage scenarios", async (t) => {
   await play("outages", {
     limiter(onFailure, ...text) {
       state = "up";
-      limiter = STORES.Redis(text.join(" "), { onFailure, timeoutMs: 400 }, () => {
+      limiter = STORES.Redis(text.join(" "), { scope, onFailure, timeoutMs: 400 }, () => {
         wasAsked = true;
         return STATES[state]();
       });
@@ -157,4 +164,4 @@ test("the outage scenarios", async (t) => {
     reset: () => call("reset"),
     status: () => call("status"),
   });
-});
+}

@@ -3,16 +3,16 @@
 import { parseCost, spell } from "../support/player.js";
 
 /** One line for each step of `script`. `make(policy, options)` gives a limiter. */
-export async function play(script, make) {
+export async function play(script, scope, make) {
   let limiter;
   let answers = "";
   for (const step of script.split("\n").slice(0, -1)) {
-    if (step.startsWith("policy ")) {
-      limiter = make(step.slice(7), { prefix: crypto.randomUUID(), timeoutMs: 60_000 });
-      answers += "ok\n";
-    } else {
-      answers += `${await answer(limiter, step)}\n`;
-    }
+    const [, verb, policy] = /^(\w*policy) (.*)/.exec(step) ?? [];
+    if (verb === "policy")
+      limiter = make(policy, { scope: scope || undefined, prefix: crypto.randomUUID(), timeoutMs: 60_000 });
+    else if (verb === "set_policy") limiter.setPolicy(policy);
+    else if (verb === "with_policy") limiter = limiter.withPolicy(policy);
+    answers += `${verb ? "ok" : await answer(limiter, step)}\n`;
   }
   return answers;
 }

@@ -18,7 +18,7 @@ import { startUpstash, TOKEN } from "./upstash.js";
 import { createApp } from "./upstash-app.js";
 
 /** Further options for every limiter. */
-const VARIANTS = [{}];
+const VARIANTS = [{}, { scope: "api" }];
 
 /** The client's defaults, and the opposite of each that changes a reply or an error. */
 const CLIENTS = [

@@ -55,7 +55,7 @@ export default {
     const { pathname, searchParams } = new URL(request.url);
     if (pathname === "/play") {
       const make = (policy, options) => new DurableLimiter(env.LIMITER, policy, options);
-      return new Response(await play(await request.text(), make));
+      return new Response(await play(await request.text(), searchParams.get("scope"), make));
     }
     try {
       if (pathname === "/call") return Response.json(await call(env, await request.json()));
