@@ -148,6 +148,20 @@ def test_idle_keys_are_deleted_as_new_ones_come_and_no_others(limit, file, monke
     assert limiter.check("banned").reason == "closed"
 
 
+def largest_wal(limiter, path, writer):
+    sizes = []
+    for key in range(3000):
+        assert limiter.allow(f"{writer}-{key}")
+        sizes.append(Path(f"{path}-wal").stat().st_size)
+    return max(sizes)
+
+
+def test_the_write_ahead_log_stays_small_while_processes_never_stop_writing(limit, path):
+    with multiprocessing.get_context("fork").Pool(4) as pool:
+        # They write about 100 MB.
+        assert max(pool.map(partial(largest_wal, limit("1/year"), path), range(4))) < 30_000_000
+
+
 def test_a_clock_that_steps_back_an_hour_leaves_the_rate_as_it_was(limit, monkeypatch):
     limiter, now_ns = limit("5/s"), time.time_ns()
     monkeypatch.setattr(time, "time_ns", lambda: now_ns)

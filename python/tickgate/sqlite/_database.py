@@ -10,11 +10,17 @@ from weakref import WeakValueDictionary
 
 from .._native import serve
 
+# SQLite starts its write-ahead log afresh only if nobody wrote during a checkpoint, which with several busy
+# processes is never. So at this size a writer makes one that holds the others off, before SQLite's own is due.
+_WAL_BYTES = 4_000_000
+
 # Version 1. A `log` has a version of its own: see core/src/store/scoped.
-_SET_UP = """
+_SET_UP = f"""
 PRAGMA page_size = 1024;
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = NORMAL;
+PRAGMA journal_size_limit = {_WAL_BYTES};
+PRAGMA wal_autocheckpoint = {8 * _WAL_BYTES // 1024};
 CREATE TABLE IF NOT EXISTS tickgate (
     name TEXT PRIMARY KEY, log TEXT NOT NULL, expires_at_ms INTEGER NOT NULL
 ) WITHOUT ROWID;
@@ -57,6 +63,7 @@ class Database:
         """Return the reply to each key's line. If all are empty, it only reads, and takes no lock."""
         with self.lock, self._connection or self._open() as connection:
             if any(line for _, line in lines):
+                self._bound_wal(connection)
                 connection.execute("BEGIN IMMEDIATE")
             return [_serve(connection, name, line) for name, line in lines]
 
@@ -71,6 +78,12 @@ class Database:
         connection, self._connection = self._connection, None
         if connection:
             connection.close()
+
+    def _bound_wal(self, connection: sqlite3.Connection) -> None:
+        # If the file is busy this does what it can, and the next writer tries again.
+        with suppress(FileNotFoundError):
+            if os.stat(f"{self.path}-wal").st_size > _WAL_BYTES:
+                connection.execute("PRAGMA wal_checkpoint(RESTART)").fetchall()
 
     def _open(self) -> sqlite3.Connection:
         connection = sqlite3.connect(self.path, timeout=0, isolation_level=None, check_same_thread=False)
