@@ -25,7 +25,7 @@ impl RawSharedPolicy {
     /// Outputs the reply and, if the record has changed, a tab and its log. Returns when that
     /// record expires, or 0 if there is none, or -1 if it fails.
     pub fn serve(&self, len: usize, stored_len: Option<usize>, now_ms: f64) -> f64 {
-        serving(len, stored_len, &|stored, calls| {
+        serving(len, stored_len, |stored, calls| {
             let served = self.0.serve(stored.map(str::as_bytes), calls.as_bytes(), now_ms as u64);
             let (reply, record) = served.map_err(|error| fail(&error.message()))?;
             append(&reply).map(|()| record)
@@ -34,17 +34,20 @@ impl RawSharedPolicy {
 
     /// Like `serve`, for a key whose calls name their policies.
     pub fn serve_scoped(len: usize, stored_len: Option<usize>, now_ms: f64) -> f64 {
-        serving(len, stored_len, &|stored, line| {
+        serving(len, stored_len, |stored, line| {
             let (reply, record) = serve(stored, line, (now_ms as u64).saturating_mul(1_000));
             append(reply.as_bytes()).map(|()| record)
         })
     }
 }
 
-/// Given a log and calls, it outputs the reply.
-type Serve<'a> = &'a dyn Fn(Option<&str>, &str) -> Outcome<Option<Record>>;
-
-fn serving(len: usize, stored_len: Option<usize>, serve: Serve<'_>) -> f64 {
+/// `serve` takes a log and calls, and outputs the reply. As a `dyn` it would be in the function table, and
+/// the build could not drop it from the module for `Limiter`.
+fn serving(
+    len: usize,
+    stored_len: Option<usize>,
+    serve: impl FnOnce(Option<&str>, &str) -> Outcome<Option<Record>>,
+) -> f64 {
     let serve = |input: &str| {
         room_for(len, 0)?;
         let (stored, calls) = input.split_at_checked(stored_len.unwrap_or(0)).ok_or(Failure)?;

@@ -76,7 +76,7 @@ impl View {
         if text.skip(b'#') {
             effect.arrival = self.lanes.arrive(Receipt::read(&mut text).ok_or(SharedError::Damaged)?, stamp);
         }
-        each_call(text, plans, &mut |plan, call, supplied| {
+        each_call(text, plans, |plan, call, supplied| {
             let account = self.account.get_or_insert_with(|| new_account(plan));
             let now = supplied.unwrap_or(stamped);
             // A stamp is the key's time even if only a look came with it, as the next gap starts there.
@@ -105,7 +105,7 @@ impl View {
     /// The answers to `calls` at `stamp`, unless one of them would have to be stored.
     pub fn read_only(&self, calls: &[u8], stamp: u64, plans: &mut Plans) -> Option<Vec<Answer>> {
         let mut answers = Some(Vec::new()).filter(|_| !self.is_ahead_of(stamp));
-        let read = &mut |plan: &Plan, call: &Call, supplied: Option<Timestamp>| {
+        let read = |plan: &Plan, call: &Call, supplied: Option<Timestamp>| {
             let Some(known) = &mut answers else { return };
             let moment = Moment::glance(self.time, supplied.unwrap_or(self.time_at(stamp)));
             let answer = match call.operation.writes() {
@@ -234,9 +234,12 @@ fn snapshot_of(account: &Account<'_>, plan: &Plan, time: u64) -> Vec<u8> {
     })
 }
 
-type Visit<'a> = dyn FnMut(&Plan, &Call, Option<Timestamp>) + 'a;
-
-fn each_call(mut groups: Cursor<'_>, plans: &mut Plans, visit: &mut Visit<'_>) -> Result<(), SharedError> {
+/// As a `dyn`, `visit` would stay in the WASM module of programs that have no store.
+fn each_call(
+    mut groups: Cursor<'_>,
+    plans: &mut Plans,
+    mut visit: impl FnMut(&Plan, &Call, Option<Timestamp>),
+) -> Result<(), SharedError> {
     if !groups.skip(b'[') {
         return Err(SharedError::Damaged);
     }
