@@ -92,7 +92,7 @@ async function size() {
       1000
     ).toFixed(1);
   const rows = [];
-  for (const name of ["tickgate", "tickgate/hono"]) {
+  for (const name of ["tickgate", "tickgate/hono", "tickgate/redis"]) {
     const wasm = await bundleWorker(name, folder, { minify: true });
     await build({
       entryPoints: [name],
