@@ -6,12 +6,13 @@ import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 from weakref import WeakValueDictionary
 
 from .._native import serve
 
 # SQLite starts its write-ahead log afresh only if nobody wrote during a checkpoint, which with several busy
-# processes is never. So at this size a writer makes one that holds the others off, before SQLite's own is due.
+# processes is never. So at this size, before SQLite's own is due, a writer makes one that locks others out.
 _WAL_BYTES = 4_000_000
 
 # Version 1. A `log` has a version of its own: see core/src/store/scoped.
@@ -46,7 +47,7 @@ def is_locked(error: Exception) -> bool:
 
 class Database:
     def __init__(self, path: str) -> None:
-        self.path, self.lock = path, threading.Lock()
+        self.path, self._wal, self.lock = path, Path(f"{path}-wal"), threading.Lock()
         self._connection: sqlite3.Connection | None = None
 
     def __del__(self) -> None:
@@ -82,7 +83,7 @@ class Database:
     def _bound_wal(self, connection: sqlite3.Connection) -> None:
         # If the file is busy this does what it can, and the next writer tries again.
         with suppress(FileNotFoundError):
-            if os.stat(f"{self.path}-wal").st_size > _WAL_BYTES:
+            if self._wal.stat().st_size > _WAL_BYTES:
                 connection.execute("PRAGMA wal_checkpoint(RESTART)").fetchall()
 
     def _open(self) -> sqlite3.Connection:
