@@ -9,7 +9,7 @@ use crate::{Cost, Decision, Error, Key, Policy, RuleDecision, Timestamp};
 
 /// Several limits on one request.
 pub mod guard {
-    pub use crate::guard::{Guard, GuardError, HEADER_NAMES, Headers, Passage, Step, gather, merge};
+    pub use crate::guard::{Binding, Guard, GuardError, HEADER_NAMES, Headers, Passage, Step, gather, merge};
 }
 
 /// One limit across many machines.

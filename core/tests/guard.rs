@@ -15,6 +15,7 @@ struct Limit {
     name: String,
     limiter: KeyedLimiter<Growing>,
     is_for_all: bool,
+    is_dry_run: bool,
     cost: u64,
 }
 
@@ -27,7 +28,7 @@ struct Request {
 
 impl Limit {
     fn new(name: &str, key: &str, cost: u64, policy: &str) -> Self {
-        Self { name: name.into(), limiter: keyed(policy), is_for_all: key == "all", cost }
+        Self { name: name.into(), limiter: keyed(policy), is_for_all: key == "all", is_dry_run: false, cost }
     }
 }
 
@@ -37,9 +38,12 @@ fn plan(limit: &Limit) -> tickgate::bindings::Plan {
 
 fn guard_of(limits: &[Limit], style: HeaderStyle, is_remote: bool) -> Guard {
     let mut guard = Guard::new(style, ClientKeys::new().trusted_proxies(1), limits.len()).unwrap();
-    for Limit { name, limiter, .. } in limits {
+    for Limit { name, limiter, is_dry_run, .. } in limits {
         let named = name != "-";
         guard.add(if named { name } else { "default" }, named, limiter.policy(), is_remote).unwrap();
+        if *is_dry_run {
+            guard.make_last_dry_run();
+        }
     }
     guard
 }
@@ -118,6 +122,7 @@ fn scenarios() {
                     &policy.join(" "),
                 ));
             }
+            ["dry_run"] => layers.last_mut().unwrap().1.last_mut().unwrap().is_dry_run = true,
             ["request", second, address] => {
                 now = at(second.parse::<u64>().unwrap() * SECOND);
                 let (status, headers) = serve(&mut layers, address, now);
@@ -166,6 +171,55 @@ fn a_flood_from_one_client_denies_no_other_in_any_order() {
         let flood = admitted.iter().filter(|client| *client == "flood").count();
         assert_eq!((flood, admitted.len() - flood), ([5, 1][seed as usize % 2], 50), "seed {seed}");
     }
+}
+
+#[test]
+fn a_dry_run_changes_no_verdict_and_counts_what_it_would_if_it_alone_were_on() {
+    let mut would_have_denied = 0;
+    for seed in 0..200 {
+        let rng = &mut Rng::with_seed(seed);
+        let texts: Vec<_> = (0..4).map(|_| format!("{}/min fixed_window", rng.u8(1..20))).collect();
+        let limit = |index: usize, is_dry_run| Limit {
+            is_dry_run,
+            ..Limit::new(&index.to_string(), ["all", "client"][index % 2], 1, &texts[index])
+        };
+        let mut limits = [limit(0, true), limit(1, false), limit(2, false), limit(3, true)];
+        let mut enforced = [limit(1, false), limit(2, false)];
+        let mut alone = [limit(0, false), limit(3, false)];
+        for second in 0..100 {
+            let (client, now, is_remote) = (rng.u8(..3).to_string(), at(second * SECOND), rng.bool());
+            let pass = |limits: &mut [Limit]| {
+                let guard = guard_of(limits, HeaderStyle::Draft10, is_remote);
+                let mut request = Request::new(&client, limits);
+                let admitted = std::iter::repeat_with(|| request.step(&guard, limits, now)).flatten().next();
+                let slack = request.passage.binding(&guard).unwrap().slack;
+                (admitted.unwrap(), guard.headers(&request.passage), slack)
+            };
+            let outcome = pass(&mut limits);
+            assert_eq!(outcome, pass(&mut enforced), "seed {seed}");
+            for (dry_run, alone) in [&limits[0], &limits[3]].into_iter().zip(&mut alone) {
+                would_have_denied += usize::from(outcome.0 && !pass(std::slice::from_mut(alone)).0);
+                let key = if alone.is_for_all { "all" } else { &client };
+                let used = |limit: &Limit| limit.limiter.status(key, now).rules()[0].used;
+                assert_eq!(used(dry_run), used(alone), "seed {seed}");
+            }
+        }
+    }
+    assert!(would_have_denied > 100);
+}
+
+#[test]
+fn slack_puts_denials_first_and_dry_runs_last() {
+    let slacks = [false, true].into_iter().flat_map(|is_dry_run| {
+        ["0/s", "1/s", "999999999999999/s"].map(|policy| {
+            let limits = &mut [Limit { is_dry_run, ..Limit::new("-", "all", 1, policy) }];
+            let (guard, mut request) =
+                (guard_of(limits, HeaderStyle::Draft10, false), Request::new("", limits));
+            while request.step(&guard, limits, at(0)).is_none() {}
+            request.passage.binding(&guard).unwrap().slack
+        })
+    });
+    assert!(slacks.chain([1 << 53]).is_sorted_by(|first, second| first < second));
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! What all middleware does: hold a request to several limits, and charge all of them or none.
 //!
-//! A [`Guard`] holds the settings. Each request gets a [`Passage`], which says what to ask next.
+//! A [`Guard`] holds the settings. Each request gets a [`Passage`], which says what to ask next, and at
+//! its end which decision binds and which charges stand.
 
 mod client;
 mod merge;
@@ -12,7 +13,7 @@ use alloc::vec::Vec;
 use core::fmt;
 
 pub use merge::{HEADER_NAMES, Headers, gather, merge};
-pub use passage::{Passage, Step};
+pub use passage::{Binding, Passage, Step};
 
 use crate::bindings::decision_with;
 use crate::http::{ClientKeys, HeaderStyle, Report, headers};
@@ -49,6 +50,7 @@ struct Limit {
     /// How many it had at the start. Its policy may change, so each decision brings its own.
     rules: usize,
     is_remote: bool,
+    is_dry_run: bool,
 }
 
 impl Limit {
@@ -89,7 +91,7 @@ impl Guard {
         Report::new(name, policy, &decision_with(Timestamp::ZERO, [])).map_err(GuardError::Name)?;
         let name =
             if named || self.count == 1 { name.into() } else { format!("{name}{}", self.limits.len() + 1) };
-        let limit = Limit { name, rules: policy.rules().len(), is_remote };
+        let limit = Limit { name, rules: policy.rules().len(), is_remote, is_dry_run: false };
         let is_taken =
             |name: &String| self.limits.iter().flat_map(Limit::names_in_headers).any(|its| its == *name);
         if let Some(name) = limit.names_in_headers().find(is_taken) {
@@ -99,14 +101,27 @@ impl Guard {
         Ok(())
     }
 
+    /// Makes the limit that was added last a dry run: it denies nobody, and is in no header.
+    pub fn make_last_dry_run(&mut self) {
+        debug_assert!(!self.limits.is_empty());
+        if let Some(limit) = self.limits.last_mut() {
+            limit.is_dry_run = true;
+        }
+    }
+
+    /// What each limit is called, in order.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.limits.iter().map(|limit| limit.name.as_str())
+    }
+
     /// The headers for a passage that has ended.
     pub fn headers(&self, passage: &Passage) -> Headers {
-        let reports = self.limits.iter().zip(passage.decisions());
+        debug_assert_eq!(passage.answers(self).count(), self.limits.len());
+        let enforced = passage.answers(self).filter(|answer| !answer.limit.is_dry_run);
         // `add` has checked the names.
-        let reports: Vec<_> = reports
-            .filter_map(|(limit, (plan, decision))| Report::new(&limit.name, plan, decision).ok())
+        let reports: Vec<_> = enforced
+            .filter_map(|answer| Report::new(&answer.limit.name, answer.plan, answer.decision).ok())
             .collect();
-        debug_assert_eq!(reports.len(), self.limits.len());
         headers(self.style, &reports).map(|header| (header.name(), header.to_string())).collect()
     }
 }

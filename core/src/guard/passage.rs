@@ -4,11 +4,16 @@
 //! other clients. So with several limits, all are first asked with `peek`, and a request that one of
 //! them denies charges nothing. The rest are charged one by one, from the limit with least room. A
 //! flood from one client then meets its own limit first, and takes from a wider one only what it can use.
+//!
+//! Dry runs are charged last, once the request is sure to go. Each then counts what it would if it alone
+//! were switched on, and none has a say in what another limit is charged.
 
 use alloc::vec::Vec;
+use core::cmp::Reverse;
 
-use super::Guard;
+use super::{Guard, Limit};
 use crate::amounts::Amounts;
+use crate::bounds::MAX_AMOUNT;
 use crate::carry::Plan;
 use crate::http::headers::severity;
 use crate::wide::div;
@@ -21,10 +26,20 @@ pub enum Step {
     Peek,
     /// Call `check` on this limit, and pass on its decision.
     Check(usize),
-    /// Every limit has been charged.
+    /// Every limit whose decision allows the request has been charged, and may be settled. Only a dry
+    /// run's can be a denial.
     Admit,
     /// This limit denies longest. Give back what was charged, as after an error.
     Deny(usize),
+}
+
+/// The limit that binds a request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Binding {
+    /// Its place among the guard's.
+    pub limit: usize,
+    /// Of nested layers, the one with least binds. It is below 2^53, so JavaScript can hold it.
+    pub slack: u64,
 }
 
 #[derive(Clone, Debug)]
@@ -32,6 +47,22 @@ struct Entry {
     cost: Amounts,
     decision: Option<(Plan, Decision)>,
     is_checked: bool,
+}
+
+/// A limit, and the last thing that it said.
+pub(super) struct Answer<'a> {
+    index: usize,
+    entry: &'a Entry,
+    pub limit: &'a Limit,
+    pub plan: &'a Plan,
+    pub decision: &'a Decision,
+}
+
+impl Answer<'_> {
+    /// A local limiter is asked even if it will deny: it counts its denials, and keeps the keys that it denies.
+    fn needs_check(&self) -> bool {
+        !self.entry.is_checked && (self.decision.allowed || !self.limit.is_remote)
+    }
 }
 
 /// What each limit has said of one request.
@@ -63,21 +94,16 @@ impl Passage {
             entry.is_checked = true;
             return Step::Check(0);
         }
-        if self.decisions().count() < guard.limits.len() {
+        if self.answers(guard).count() < guard.limits.len() {
             return Step::Peek;
         }
-        let limits = || self.entries.iter().zip(&guard.limits).zip(self.decisions()).enumerate();
-        let denials = limits().filter(|(_, (_, (_, decision)))| !decision.allowed);
-        let worst = denials.min_by_key(|(_, (_, (_, decision)))| core::cmp::Reverse(severity(decision)));
-        let next = match worst {
-            Some((index, ((entry, limit), _))) if entry.is_checked || limit.is_remote => {
-                return Step::Deny(index);
-            }
-            // A local limiter counts its denials, and keeps the keys that it denies.
-            Some((index, _)) => Some(index),
-            None => (limits().filter(|(_, ((entry, _), _))| !entry.is_checked))
-                .min_by_key(|(_, ((entry, _), (plan, decision)))| room(plan, decision, &entry.cost))
-                .map(|(index, _)| index),
+        let next = match self.worst(guard).filter(|worst| !worst.decision.allowed && !worst.limit.is_dry_run)
+        {
+            Some(denial) if denial.needs_check() => Some(denial.index),
+            Some(denial) => return Step::Deny(denial.index),
+            None => (self.answers(guard).filter(Answer::needs_check))
+                .min_by_key(|each| (each.limit.is_dry_run, room(each.plan, each.decision, &each.entry.cost)))
+                .map(|each| each.index),
         };
         let Some((index, entry)) = next.and_then(|index| Some((index, self.entries.get_mut(index)?))) else {
             return Step::Admit;
@@ -86,8 +112,22 @@ impl Passage {
         Step::Check(index)
     }
 
-    pub(super) fn decisions(&self) -> impl Iterator<Item = &(Plan, Decision)> {
-        self.entries.iter().filter_map(|entry| entry.decision.as_ref())
+    /// The limit whose decision a handler is shown, once the passage has ended.
+    pub fn binding(&self, guard: &Guard) -> Option<Binding> {
+        let Answer { index, limit, decision, .. } = self.worst(guard)?;
+        let room = if decision.allowed { decision.remaining + 1 } else { 0 };
+        Some(Binding { limit: index, slack: room + if limit.is_dry_run { MAX_AMOUNT + 2 } else { 0 } })
+    }
+
+    /// The limit that denies longest or has least left. It is a dry run only if all are.
+    fn worst<'a>(&'a self, guard: &'a Guard) -> Option<Answer<'a>> {
+        self.answers(guard).min_by_key(|each| (each.limit.is_dry_run, Reverse(severity(each.decision))))
+    }
+
+    pub(super) fn answers<'a>(&'a self, guard: &'a Guard) -> impl Iterator<Item = Answer<'a>> {
+        self.entries.iter().zip(&guard.limits).enumerate().filter_map(|(index, (entry, limit))| {
+            entry.decision.as_ref().map(|(plan, decision)| Answer { index, limit, entry, plan, decision })
+        })
     }
 }
 
