@@ -8,7 +8,7 @@ use pyo3::types::PyString;
 use tickgate::bindings::guard::{self, Headers, Step, gather, merge};
 use tickgate::http::{ClientKeys, HeaderStyle};
 
-use crate::arguments::{Given, count};
+use crate::arguments::{Given, count, text};
 use crate::decision::Decision;
 use crate::errors::{invalid, wrong_value};
 use crate::lock;
@@ -26,31 +26,52 @@ pub fn header_style(style: &str) -> PyResult<HeaderStyle> {
     }
 }
 
+fn client_keys(trusted_proxies: &Bound<'_, PyAny>, ipv6_prefix: &Bound<'_, PyAny>) -> PyResult<ClientKeys> {
+    let keys = ClientKeys::new().trusted_proxies(count("trusted_proxies", trusted_proxies)?);
+    let bits = count("ipv6_prefix", ipv6_prefix)?.try_into().unwrap_or(u32::MAX);
+    keys.ipv6_prefix(bits).map_err(|_| wrong_value("ipv6_prefix", "at most 128", ipv6_prefix))
+}
+
+#[pyfunction]
+pub fn address_key(
+    peer: &Bound<'_, PyAny>,
+    forwarded_for: &Bound<'_, PyAny>,
+    trusted_proxies: &Bound<'_, PyAny>,
+    ipv6_prefix: &Bound<'_, PyAny>,
+) -> PyResult<String> {
+    let (peer, forwarded_for) = (text("peer", peer)?, text("forwarded_for", forwarded_for)?);
+    Ok(client_keys(trusted_proxies, ipv6_prefix)?.key(&peer, Some(&forwarded_for)).as_str().into())
+}
+
 #[pyclass(frozen, module = "tickgate._native")]
 pub struct Guard(guard::Guard);
 
 #[pymethods]
 impl Guard {
-    /// Each limit is any name, a policy, and whether its limiter is remote.
+    /// Each limit is any name, a policy, whether its limiter is remote, and whether it is a dry run.
     #[new]
     fn new(
-        limits: Vec<(Option<PyBackedStr>, Bound<'_, Policy>, bool)>,
+        limits: Vec<(Option<PyBackedStr>, Bound<'_, Policy>, bool, bool)>,
         unnamed: &str,
         style: &str,
         trusted_proxies: &Bound<'_, PyAny>,
         ipv6_prefix: &Bound<'_, PyAny>,
     ) -> PyResult<Self> {
-        let keys = ClientKeys::new().trusted_proxies(count("trusted_proxies", trusted_proxies)?);
-        let bits = count("ipv6_prefix", ipv6_prefix)?.try_into().unwrap_or(u32::MAX);
-        let keys =
-            keys.ipv6_prefix(bits).map_err(|_| wrong_value("ipv6_prefix", "at most 128", ipv6_prefix))?;
+        let keys = client_keys(trusted_proxies, ipv6_prefix)?;
         let mut guard = guard::Guard::new(header_style(style)?, keys, limits.len()).map_err(invalid)?;
-        for (name, policy, is_remote) in limits {
+        for (name, policy, is_remote, is_dry_run) in limits {
             guard
                 .add(name.as_deref().unwrap_or(unnamed), name.is_some(), &policy.get().0, is_remote)
                 .map_err(invalid)?;
+            if is_dry_run {
+                guard.make_last_dry_run();
+            }
         }
         Ok(Self(guard))
+    }
+
+    fn names(&self) -> Vec<&str> {
+        self.0.names().collect()
     }
 
     /// The default key, and a warning if many clients are likely to share it.
@@ -91,6 +112,12 @@ impl Passage {
 
     fn answer(&self, limit: usize, decision: &Decision) {
         lock(&self.1).answer(limit, &decision.policy.get().0, &decision.core);
+    }
+
+    /// The limit that binds, and its slack.
+    fn binding(&self) -> PyResult<(usize, u64)> {
+        let binding = lock(&self.1).binding(&self.0.get().0);
+        binding.map(|binding| (binding.limit, binding.slack)).ok_or_else(|| invalid("no limit has answered"))
     }
 
     fn headers(&self) -> Headers {

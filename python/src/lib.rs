@@ -43,6 +43,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("HEADER_NAMES", tickgate::bindings::guard::HEADER_NAMES)?;
     module.add_function(wrap_pyfunction!(arguments::key_id, module)?)?;
     module.add_function(wrap_pyfunction!(arguments::nanoseconds, module)?)?;
+    module.add_function(wrap_pyfunction!(guard::address_key, module)?)?;
     module.add_function(wrap_pyfunction!(guard::merge_headers, module)?)?;
     module.add_function(wrap_pyfunction!(shortcut::add_shortcuts, module)?)?;
     module.add_function(wrap_pyfunction!(store::serve, module)?)?;

@@ -1,6 +1,7 @@
 """The scenarios that every language plays."""
 
 import asyncio
+import functools
 
 import pytest
 from scenarios import steps
@@ -71,7 +72,12 @@ def test_guards(server):
                 layers.append((style, []))
             case "limit", name, key, cost, *text:
                 options = {"name": name.strip("-") or None, "key": key if key == "all" else None}
-                layers[-1][1].append(Limit(Limiter(" ".join(text), clock=clock), cost=int(cost), **options))
+                limit = functools.partial(
+                    Limit, Limiter(" ".join(text), clock=clock), cost=int(cost), **options
+                )
+                layers[-1][1].append(limit())
+            case ["dry_run"]:
+                layers[-1][1][-1] = limit(dry_run=True)
             case "request", second, address:
                 clock.advance(int(second) - clock() // 10**9)
                 reply = serve(server, layers).get(headers={"X-Forwarded-For": address})

@@ -7,22 +7,23 @@
     limiter.check("alice", cost=3)    # a Decision: what is left, and how long to wait
     limiter.acquire("alice")          # waits for its turn; in a task, `acquire_async`
 
-Middleware is in `tickgate.asgi` and `tickgate.wsgi`, a dependency for one route in
-`tickgate.fastapi`, a limit that several machines share in `tickgate.redis`, and one for the
+Middleware is in `tickgate.asgi`, `tickgate.wsgi`, `tickgate.fastapi`, `tickgate.django` and
+`tickgate.flask`. A limit that several machines share is in `tickgate.redis`, and one for the
 processes of one host in `tickgate.sqlite`.
 """
 
 from ._clock import ManualClock
-from ._guard import Limit
 from ._limiter import Limiter
 from ._native import Decision, TableFullError, __version__
+from ._options import Limit, LimitDecision
 from ._pacing import Permit
 from ._records import Rule, RuleDecision, RuleStatus, Stats
-from ._request import Request
+from ._request import Request, client_key
 
 __all__ = [
     "Decision",
     "Limit",
+    "LimitDecision",
     "Limiter",
     "ManualClock",
     "Permit",
@@ -33,4 +34,5 @@ __all__ = [
     "Stats",
     "TableFullError",
     "__version__",
+    "client_key",
 ]

@@ -9,6 +9,7 @@ from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
+from ._loops import shielded
 from ._native import Decision, Operation, Policy
 from ._types import Cost, Key
 
@@ -62,7 +63,7 @@ async def result_of(started: Any, *, blocking: bool) -> Any:
     """A cancellation leaves the call running, so that `when_done` can undo it."""
     if not isinstance(started, Future | asyncio.Future):
         return started
-    return unwrap(started.result() if blocking else await asyncio.shield(asyncio.wrap_future(started)))
+    return unwrap(started.result() if blocking else await shielded(started))
 
 
 def when_done(started: Any, then: Callable[[Any], object]) -> None:

@@ -1,12 +1,12 @@
 """The time in which waiters sleep: real, or moved by a test."""
 
-import asyncio
 import threading
 import time
 from collections.abc import Awaitable
 from typing import Any
 
 from ._forks import renewed_in_child
+from ._loops import next_turn
 from ._native import nanoseconds
 from ._types import Duration
 from ._waiter import Waiter
@@ -103,7 +103,7 @@ class ManualClock:
         while seen != self._stirs:
             seen = self._stirs
             for _ in range(_QUIET_TURNS):
-                await asyncio.sleep(0)
+                await next_turn()
 
     async def _sleep(self, waiter: Waiter, until: int | None, leads: bool) -> None:
         try:

@@ -2,115 +2,35 @@
 
 import inspect
 import logging
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from types import AsyncGeneratorType, GeneratorType
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from . import _native
 from ._calls import Ask, result_of, when_done
-from ._limiter import Limiter
-from ._native import HEADER_NAMES, Decision, Operation, Passage, key_id, merge_headers
-from ._pacing import AsyncPacing, Pacing
+from ._headers import Headers
+from ._native import Decision, Operation, Passage
+from ._options import Check, LimitDecision, Limits, Options, as_list, check_options
+from ._pacing import Pacing, Permit
 from ._request import Request
-from ._types import Cost, HeaderStyle, Key
 
-KeySource: TypeAlias = Key | Callable[[Request], Key | Awaitable[Key | None] | None]
-CostSource: TypeAlias = Cost | Callable[[Request], Cost | Awaitable[Cost]]
-Headers: TypeAlias = list[tuple[str, str]]
-
-_OUR_NAMES = {name.lower() for name in HEADER_NAMES}
-
-DENIAL_TEXT = "Too Many Requests"
-DENIAL_BODY = f"{DENIAL_TEXT}\n".encode()
-DENIAL_HEADERS = [("Content-Type", "text/plain; charset=utf-8"), ("Content-Length", str(len(DENIAL_BODY)))]
+# Where a request's scope or environ keeps the slack and decision of the layer that binds so far.
+_BINDING = "tickgate.binding"
+_logger = logging.getLogger("tickgate")
 
 
-class Limit:
-    """One of the limits of middleware, with its own `key`, `cost` or `name`.
+class Mode(NamedTuple):
+    """How a framework runs the user's functions."""
 
-    `limiter` is a limiter or the text of a policy. What is left out here comes from the
-    middleware. `Limit("1000/s", key="")` is one limit for the whole service.
-    """
-
-    def __init__(
-        self,
-        limiter: AsyncPacing | str,
-        *,
-        key: KeySource | None = None,
-        cost: CostSource | None = None,
-        name: str | None = None,
-    ) -> None:
-        if not isinstance(limiter, AsyncPacing | str):
-            raise TypeError(f"a limit must be a limiter or a policy's text, not {type(limiter).__name__}")
-        if not isinstance(name, str | None):
-            raise TypeError(f"name must be a str, not {type(name).__name__}")
-        self.limiter = Limiter(limiter) if isinstance(limiter, str) else limiter
-        self.key, self.cost, self.name = key, cost, name
-
-
-Limits: TypeAlias = Limit | AsyncPacing | str | Sequence[Limit | AsyncPacing | str]
-
-
-class Verdict(NamedTuple):
-    # The decision that denies longest, if any denies.
-    denial: Decision | None
-    headers: Headers
-
-
-class Guard:
-    """Every setting is checked here, so that a mistake fails at start-up."""
-
-    def __init__(
-        self,
-        limits: Limits,
-        *,
-        key: KeySource | None,
-        cost: CostSource,
-        exempt: Callable[[Request], object] | None,
-        on_denied: object,
-        headers: HeaderStyle,
-        trusted_proxies: int,
-        ipv6_prefix: int,
-        blocking: bool,
-        default_name: str = "default",
-    ) -> None:
-        items = limits if isinstance(limits, Sequence) and not isinstance(limits, str) else [limits]
-        self._exempt, self._blocking, self._has_warned = exempt, blocking, False
-        self._limits: list[tuple[AsyncPacing, KeySource | None, CostSource]] = []
-        named, functions = [], [("exempt", exempt), ("on_denied", on_denied)]
-        for item in items:
-            limit = item if isinstance(item, Limit) else Limit(item)
-            limiter = limit.limiter
-            if blocking and not isinstance(limiter, Pacing):
-                raise TypeError(f"WSGI cannot await the calls of {type(limiter).__name__}")
-            its_key = key if limit.key is None else limit.key
-            its_cost = cost if limit.cost is None else limit.cost
-            if its_key is not None and not callable(its_key):
-                key_id(its_key)
-            if not callable(its_cost):
-                limiter._policy.resolve(its_cost)
-            named.append((limit.name, limiter._policy, limiter._lines.remote))
-            functions += [("key", its_key), ("cost", its_cost)]
-            self._limits.append((limiter, its_key, its_cost))
-        for name, function in functions:
-            if name in ("exempt", "on_denied") and function is not None and not callable(function):
-                raise TypeError(f"{name} must be a function, not {type(function).__name__}")
-            if blocking and inspect.iscoroutinefunction(function):
-                raise TypeError(f"WSGI cannot await {name}, which is an async function")
-        self._core = _native.Guard(named, default_name, headers, trusted_proxies, ipv6_prefix)
-
-    def client_key(self, peer: str, forwarded_for: str) -> str:
-        key, warning = self._core.client(peer, forwarded_for)
-        if warning and not self._has_warned:
-            self._has_warned = True
-            logging.getLogger("tickgate").warning("%s (trusted_proxies).", warning)
-        return key
+    is_blocking: bool
+    # For a framework that can run both kinds, turns a function into its own kind.
+    adapt: Callable[[Callable[..., Any]], Callable[..., Any]] | None = None
 
     async def call(self, name: str, function: Callable[..., Any], *arguments: object) -> Any:
-        """Call a function of the user's. What nobody has awaited or run is true, and must not pass for it."""
-        result = function(*arguments)
+        """What nobody has awaited or run is true, and must not pass for it."""
+        result = (self.adapt(function) if self.adapt else function)(*arguments)
         while inspect.isawaitable(result):
-            if self._blocking:
+            if self.is_blocking:
                 getattr(result, "close", lambda: None)()
                 raise TypeError(f"WSGI cannot await the {type(result).__name__} that {name} returned")
             result = await result
@@ -118,49 +38,153 @@ class Guard:
             raise TypeError(f"{name} must return its result, not yield it")
         return result
 
-    async def decide(self, request: Request) -> Verdict:
-        if self._exempt and await self.call("exempt", self._exempt, request):
-            return Verdict(None, [])
+
+AWAITING, BLOCKING = Mode(is_blocking=False), Mode(is_blocking=True)
+
+
+class Verdict:
+    """What one layer of middleware made of a request."""
+
+    __slots__ = ("_mode", "_request", "decision", "denial", "headers", "unsettled")
+
+    def __init__(self, request: object, mode: Mode) -> None:
+        self._request, self._mode = request, mode
+        # The one that binds, of this layer and those outside it.
+        self.decision: Decision | None = None
+        # The one that denies longest, if any denies.
+        self.denial: Decision | None = None
+        self.headers: Headers = []
+        self.unsettled: Sequence[tuple[Callable[..., Any], Permit]] = ()
+
+    async def settle(self, status: int) -> None:
+        """Only the first call counts. The handler has done its work, so an error fails no request."""
+        unsettled, self.unsettled = self.unsettled, ()
+        for function, permit in unsettled:
+            try:
+                cost = await self._mode.call("settle", function, self._request, status)
+                if cost is not None:
+                    await permit._settle(cost, blocking=self._mode.is_blocking)
+            except Exception:
+                _logger.exception("settle failed, so the booked cost stays")
+
+    async def respond(self, on_denied: Callable[..., Any]) -> Any:
+        response = await self._mode.call("on_denied", on_denied, self._request, self.denial)
+        if response is None:
+            raise TypeError("on_denied must return a response, not None")
+        return response
+
+
+class Guard:
+    def __init__(self, limits: Limits, options: Options, default_name: str = "default") -> None:
+        check_options(options, Options.__annotations__)
+        self.on_denied, self._exempt = options.get("on_denied"), options.get("exempt")
+        self._checks = [Check(limit, options) for limit in as_list(limits)]
+        if options.get("policy") is not None and len(self._checks) > 1:
+            raise ValueError("with several limits, policy goes on the Limit that it is for")
+        self._core = _native.Guard(
+            [
+                (each.name, each.limiter._policy, each.limiter._lines.remote, each.dry_run)
+                for each in self._checks
+            ],
+            default_name,
+            options.get("headers", "draft-10"),
+            options.get("trusted_proxies", 0),
+            options.get("ipv6_prefix", 56),
+        )
+        self._names = self._core.names()
+        self._is_followed = any(
+            each.settle is not None or each.on_decision is not None for each in self._checks
+        )
+        self._has_warned = False
+
+    def check_mode(self, mode: Mode) -> None:
+        """Refuse at start-up what would have to be awaited where nothing can be."""
+        for check in self._checks if mode.is_blocking else ():
+            if not isinstance(check.limiter, Pacing):
+                raise TypeError(f"WSGI cannot await the calls of {type(check.limiter).__name__}")
+            for name, value in {**vars(check), "exempt": self._exempt, "on_denied": self.on_denied}.items():
+                if not mode.adapt and inspect.iscoroutinefunction(value):
+                    raise TypeError(f"WSGI cannot await {name}, which is an async function")
+
+    def client_key(self, peer: str, forwarded_for: str) -> str:
+        key, warning = self._core.client(peer, forwarded_for)
+        if warning and not self._has_warned:
+            self._has_warned = True
+            _logger.warning("%s (trusted_proxies).", warning)
+        return key
+
+    async def decide(self, origin: Request, request: object, mode: Mode) -> Verdict:
+        """`request` is what the user's functions get: `origin` itself, or the framework's own."""
+        verdict, outer = Verdict(request, mode), origin.raw.get(_BINDING)
+        if self._exempt is not None and await mode.call("exempt", self._exempt, request):
+            verdict.decision = outer and outer[1]
+            return verdict
         passage, asks = Passage(self._core), []
-        for limiter, key, cost in self._limits:
-            its_key = await self.call("key", key, request) if callable(key) else key
-            its_cost = await self.call("cost", cost, request) if callable(cost) else cost
+        for check in self._checks:
+            limiter, key, cost = check.limiter, check.key, check.cost
+            if callable(key):
+                key = await mode.call("key", key, request)
+            if callable(cost):
+                cost = await mode.call("cost", cost, request)
+            if check.policy is not None:
+                limiter = check.limiter_under(await mode.call("policy", check.policy, request))
             policy = limiter._policy
-            passage.add(policy, its_cost)
-            asks.append(Ask(limiter, policy, request.client if its_key is None else its_key, its_cost))
-        decisions: dict[int, Decision] = {}
-        charges: dict[int, Any] = {}
-        try:
-            while True:
-                step, index = passage.step()
-                match step:
-                    case "peek":
-                        calls = dict(enumerate(ask.start(Operation.Peek) for ask in asks))
-                    case "check":
-                        charges[index] = asks[index].start(Operation.Reserve, 0)
-                        calls = {index: charges[index]}
-                    case "admit":
-                        charges.clear()
-                        return Verdict(None, passage.headers())
-                    case "deny":
-                        return Verdict(decisions[index], passage.headers())
-                for index, started in calls.items():
-                    decisions[index] = await result_of(started, blocking=self._blocking)
-                    passage.answer(index, decisions[index])
-        finally:
-            for index, started in charges.items():
-                when_done(started, asks[index].give_back)
+            passage.add(policy, cost)
+            asks.append(Ask(limiter, policy, origin.client if key is None else key, cost))
+        decisions, verdict.denial = await _pass(passage, asks, blocking=mode.is_blocking)
+        verdict.headers = passage.headers()
+        index, slack = passage.binding()
+        binding = origin.raw[_BINDING] = outer if outer and outer[0] < slack else (slack, decisions[index])
+        verdict.decision = binding[1]
+        if self._is_followed:
+            verdict.unsettled = [] if verdict.denial is not None else self._permits(asks, decisions)
+            await self._report(request, mode, asks, decisions)
+        return verdict
+
+    def _permits(self, asks: list[Ask], decisions: dict[int, Decision]) -> list[tuple[Any, Permit]]:
+        return [
+            (check.settle, Permit(limiter, key, policy.resolve(cost), decisions[index], policy))
+            for index, (check, (limiter, policy, key, cost)) in enumerate(
+                zip(self._checks, asks, strict=True)
+            )
+            if check.settle is not None and decisions[index].allowed
+        ]
+
+    async def _report(
+        self, request: object, mode: Mode, asks: list[Ask], decisions: dict[int, Decision]
+    ) -> None:
+        for index, check in enumerate(self._checks):
+            if check.on_decision is not None:
+                record = LimitDecision(self._names[index], asks[index].key, decisions[index], check.dry_run)
+                try:
+                    await mode.call("on_decision", check.on_decision, request, record)
+                except Exception:
+                    _logger.exception("on_decision failed")
 
 
-def add_headers(lines: Headers, own: Headers, *, is_outer: bool = True) -> Headers:
-    """A response's header lines, with those of one more layer of middleware."""
-    kept = [line for line in lines if line[0].lower() not in _OUR_NAMES]
-    return kept + (own if len(kept) == len(lines) else merge_headers(lines, own, is_outer))
-
-
-def add_raw_headers(
-    lines: Iterable[Sequence[bytes]], own: Headers, *, is_outer: bool = True
-) -> list[tuple[bytes, bytes]]:
-    text = [(name.decode("latin-1"), value.decode("latin-1")) for name, value in lines]
-    added = add_headers(text, own, is_outer=is_outer)
-    return [(name.encode("latin-1").lower(), value.encode("latin-1")) for name, value in added]
+async def _pass(
+    passage: Passage, asks: list[Ask], *, blocking: bool
+) -> tuple[dict[int, Decision], Decision | None]:
+    """Each limit's decision, and any denial. Nothing stays charged unless the request is admitted."""
+    decisions: dict[int, Decision] = {}
+    charges: dict[int, Any] = {}
+    try:
+        while True:
+            step, index = passage.step()
+            match step:
+                case "peek":
+                    calls = dict(enumerate(ask.start(Operation.Peek) for ask in asks))
+                case "check":
+                    charges[index] = asks[index].start(Operation.Reserve, 0)
+                    calls = {index: charges[index]}
+                case "admit":
+                    charges.clear()
+                    return decisions, None
+                case "deny":
+                    return decisions, decisions[index]
+            for index, started in calls.items():
+                decisions[index] = await result_of(started, blocking=blocking)
+                passage.answer(index, decisions[index])
+    finally:
+        for index, started in charges.items():
+            when_done(started, asks[index].give_back)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from ._calls import Ask, Starts, finish, result_of
 from ._line import Lines, never_fits, timed_out
+from ._loops import is_in_trio
 from ._native import Decision, Operation, Policy, key_id, nanoseconds
 from ._types import Cost, Duration, Key
 from ._waiter import FOREVER, TaskWaiter, ThreadWaiter, Waiter
@@ -108,16 +109,17 @@ class AsyncPacing:
         @property
         def _policy(self) -> Policy: ...
         def _start(self, operation: Operation, key: Key, cost: Cost, argument: Any = None) -> Any: ...
+        def with_policy(self, policy: str) -> "AsyncPacing": ...
 
     def acquire_async(
         self, key: Key = "", cost: Cost = 1, *, timeout: Duration | None = None
     ) -> PendingPermit:
-        """Wait in an asyncio task until `cost` is admitted. Use it with `await` or `async with`.
+        """Wait in asyncio, trio or anyio until `cost` is admitted. Use it with `await` or `async with`.
 
         Callers are served in order of arrival. It raises TimeoutError after `timeout` seconds,
         and ValueError at once for a cost that can never fit. Cancelling it loses no quota.
         """
-        return PendingPermit(self._acquire(key, cost, timeout, TaskWaiter))
+        return PendingPermit(self._acquire(key, cost, timeout, _task_waiter))
 
     @overload
     def throttle(self, function: F, /) -> F: ...
@@ -182,6 +184,14 @@ class Pacing(AsyncPacing):
         and ValueError at once for a cost that can never fit. Ctrl-C ends it, and loses no quota.
         """
         return finish(self._acquire(key, cost, timeout, ThreadWaiter))
+
+
+def _task_waiter(ask: Ask, deadline: int) -> Waiter:
+    if is_in_trio():
+        from ._trio import TrioWaiter
+
+        return TrioWaiter(ask, deadline)
+    return TaskWaiter(ask, deadline)
 
 
 def _timeout_ns(timeout: Duration | None) -> int | None:

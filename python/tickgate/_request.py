@@ -1,13 +1,31 @@
-"""A request, the same under ASGI and WSGI."""
+"""A request, the same under ASGI and WSGI, and the key of its client."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, MutableMapping
 from functools import cached_property
 from typing import Any
 
+from ._native import address_key
+
+# Where a scope lists the verdicts that the nearest ASGI middleware will settle.
+UNSETTLED = "tickgate.unsettled"
+
+
+def client_key(
+    peer: str | None, forwarded_for: str | None = None, *, trusted_proxies: int = 0, ipv6_prefix: int = 56
+) -> str:
+    """Return the default key of middleware: the client's address, in its one spelling.
+
+    `peer` is the socket's address, and `forwarded_for` every X-Forwarded-For line, joined by commas. With
+    no address it raises ValueError, since all such clients would share a key.
+    """
+    if key := address_key(peer or "", forwarded_for or "", trusted_proxies, ipv6_prefix):
+        return key
+    raise ValueError("the request has no client address, from its peer or from a trusted proxy")
+
 
 class Request(ABC):
-    """What the `key`, `cost`, `exempt` and `on_denied` functions of middleware are given.
+    """What the functions among the options of ASGI, WSGI and FastAPI middleware are given.
 
     `raw` is the ASGI scope or the WSGI environ.
     """

@@ -1,4 +1,4 @@
-"""One caller of `acquire`, and how it sleeps: as a thread or as a task."""
+"""One caller of `acquire`, and how it sleeps: as a thread or as a task of asyncio."""
 
 import asyncio
 import threading
@@ -18,16 +18,17 @@ class Waiter(ABC):
 
     __slots__ = ("answer", "ask", "deadline", "loop", "ticket")
 
-    def __init__(self, ask: Ask, deadline: int, loop: asyncio.AbstractEventLoop | None) -> None:
+    def __init__(self, ask: Ask, deadline: int, loop: object) -> None:
         self.ask = ask
         self.deadline = deadline
+        # Tasks of one event loop stall together. A thread has None.
         self.loop = loop
         self.ticket = 0
         # What its `reserve` came to. A booking is refunded if it does not go.
         self.answer: Decision | Exception | None = None
 
     def is_abandoned(self) -> bool:
-        return self.loop is not None and self.loop.is_closed()
+        return False
 
     @abstractmethod
     def wake(self) -> None:
@@ -71,6 +72,9 @@ class TaskWaiter(Waiter):
         super().__init__(ask, deadline, asyncio.get_running_loop())
         self._thread = threading.get_ident()
         self._future: asyncio.Future[None] = self.loop.create_future()
+
+    def is_abandoned(self) -> bool:
+        return self.loop.is_closed()
 
     def wake(self) -> None:
         try:

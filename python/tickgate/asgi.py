@@ -1,23 +1,18 @@
-"""Middleware for ASGI: Starlette, FastAPI, Django, Quart and the like."""
+"""Middleware for ASGI: Starlette, FastAPI, Quart and the like."""
 
-import inspect
-import traceback
+import sys
 from collections.abc import Awaitable, Callable, MutableMapping
-from typing import Any, TypeAlias
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-from ._guard import (
-    DENIAL_BODY,
-    DENIAL_HEADERS,
-    CostSource,
-    Guard,
-    Headers,
-    KeySource,
-    Limits,
-    add_raw_headers,
-)
-from ._native import Decision
-from ._request import AsgiRequest, Request, takes_response
-from ._types import HeaderStyle
+from ._guard import AWAITING, Guard, Verdict
+from ._headers import DENIAL_BODY, DENIAL_HEADERS, Headers, add_raw_headers
+from ._options import Limits, Options
+from ._request import UNSETTLED, AsgiRequest, takes_response
+from ._responses import django_parts
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 __all__ = ["RateLimitMiddleware"]
 
@@ -35,89 +30,88 @@ class RateLimitMiddleware:
 
         app.add_middleware(RateLimitMiddleware, limits="100/minute")
 
-    limits: a limiter, a policy's text or a Limit, or a list of them. All must admit a request.
-    key: a function of the Request, or a constant. The default, and None, mean its client's address.
-    cost: a function of the Request, or a constant.
-    exempt: a function of the Request, which is true for those that are not limited.
-    on_denied: a function of the Request and the Decision. It returns the response as an ASGI
-        application, such as a Starlette Response. The limit's headers are added to it.
-    headers: "draft-10", "x-ratelimit" or "retry-after".
-    trusted_proxies: how many of your proxies append to X-Forwarded-For. With 0 it is ignored.
-    ipv6_prefix: IPv6 addresses that share this many bits are one client.
-
-    Each function may be async. A WebSocket's handshake counts as one request.
+    `limits` is a limiter, a policy's text or a Limit, or a list of them. All must admit a request.
+    The functions among the options get a `tickgate.Request`, and may be async. `on_denied` returns a
+    response of Starlette or Django, or any ASGI application. A handler finds the decision that binds
+    in `request.state.tickgate`. A WebSocket's handshake counts as one request.
     """
 
-    def __init__(
-        self,
-        app: _App,
-        limits: Limits,
-        *,
-        key: KeySource | None = None,
-        cost: CostSource = 1,
-        exempt: Callable[[Request], object] | None = None,
-        on_denied: Callable[[Request, Decision], _App | Awaitable[_App]] | None = None,
-        headers: HeaderStyle = "draft-10",
-        trusted_proxies: int = 0,
-        ipv6_prefix: int = 56,
-    ) -> None:
+    def __init__(self, app: _App, limits: Limits = (), **options: "Unpack[Options]") -> None:
         self.app = app
-        self._on_denied = on_denied
         self._guard: Guard | Exception
         try:
-            self._guard = Guard(
-                limits,
-                key=key,
-                cost=cost,
-                exempt=exempt,
-                on_denied=on_denied,
-                headers=headers,
-                trusted_proxies=trusted_proxies,
-                ipv6_prefix=ipv6_prefix,
-                blocking=False,
-            )
+            self._guard = Guard(limits, options)
         except (TypeError, ValueError) as mistake:
             # Starlette builds its middleware inside the lifespan call. A server takes an exception
             # there to mean "no lifespan support" and starts anyway, so the failure is sent instead.
-            callers = (frame.f_code.co_name for frame, _ in traceback.walk_stack(inspect.currentframe()))
-            if "build_middleware_stack" not in callers:
+            if not _is_starlette_stack(app):
                 raise
             self._guard = mistake
 
     async def __call__(self, scope: _Message, receive: _Receive, send: _Send) -> None:
-        if isinstance(self._guard, Exception):
+        guard = self._guard
+        if isinstance(guard, Exception):
             if scope["type"] == "lifespan":
                 await receive()
-                await send({"type": "lifespan.startup.failed", "message": f"tickgate: {self._guard}"})
-            raise self._guard.with_traceback(None)
+                await send({"type": "lifespan.startup.failed", "message": f"tickgate: {guard}"})
+            raise guard.with_traceback(None)
         if scope["type"] not in ("http", "websocket"):
             return await self.app(scope, receive, send)
-        request = AsgiRequest(scope, self._guard.client_key)
-        denial, headers = await self._guard.decide(request)
-        if denial is None:
+        request = AsgiRequest(scope, guard.client_key)
+        verdict = await guard.decide(request, request, AWAITING)
+        scope.setdefault("state", {})["tickgate"] = verdict.decision
+        if verdict.denial is None:
             app = self.app
         elif not takes_response(scope):
             app = _refuse_handshake
-        elif self._on_denied:
-            app = await self._guard.call("on_denied", self._on_denied, request, denial)
+        elif guard.on_denied is None:
+            app = partial(_respond, 429, DENIAL_HEADERS, DENIAL_BODY)
         else:
-            app = _too_many_requests
-        await app(scope, receive, _adding(headers, send) if headers else send)
+            response = await verdict.respond(guard.on_denied)
+            app = response if callable(response) else partial(_respond, *django_parts(response))
+        await _serve(app, verdict, scope, receive, send)
 
 
-def _adding(headers: Headers, send: _Send) -> _Send:
+async def _serve(app: _App, verdict: Verdict, scope: _Message, receive: _Receive, send: _Send) -> None:
+    unsettled = scope[UNSETTLED] = [verdict] if verdict.unsettled else []
+    status = None
+
     async def send_with_headers(message: _Message) -> None:
+        nonlocal status
         if message["type"] in _WITH_HEADERS:
-            message = {**message, "headers": add_raw_headers(message.get("headers") or (), headers)}
+            status = message.get("status", 101)
+            # An application sends a 500 first, and then raises what caused it.
+            for each in unsettled if status != 500 else ():
+                await each.settle(status)
+            if verdict.headers:
+                message = {
+                    **message,
+                    "headers": add_raw_headers(message.get("headers") or (), verdict.headers),
+                }
         await send(message)
 
-    return send_with_headers
+    await app(scope, receive, send_with_headers)
+    for each in unsettled if status == 500 else ():
+        await each.settle(500)
 
 
-async def _too_many_requests(scope: _Message, receive: _Receive, send: _Send) -> None:
+def _is_starlette_stack(app: object) -> bool:
+    """Starlette's docs say that its ExceptionMiddleware is always inside the user's middleware."""
+    module, seen = sys.modules.get("starlette.middleware.exceptions"), set()
+    while module and app is not None and id(app) not in seen:
+        if isinstance(app, module.ExceptionMiddleware):
+            return True
+        seen.add(id(app))
+        app = getattr(app, "__dict__", {}).get("app")
+    return False
+
+
+async def _respond(
+    status: int, lines: Headers, body: bytes, scope: _Message, receive: _Receive, send: _Send
+) -> None:
     response = "http.response" if scope["type"] == "http" else "websocket.http.response"
-    await send({"type": f"{response}.start", "status": 429, "headers": add_raw_headers((), DENIAL_HEADERS)})
-    await send({"type": f"{response}.body", "body": DENIAL_BODY})
+    await send({"type": f"{response}.start", "status": status, "headers": add_raw_headers((), lines)})
+    await send({"type": f"{response}.body", "body": body})
 
 
 async def _refuse_handshake(scope: _Message, receive: _Receive, send: _Send) -> None:

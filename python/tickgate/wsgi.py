@@ -1,22 +1,18 @@
-"""Middleware for WSGI: Flask, Django and the like."""
+"""Middleware for any WSGI application. Flask and Django have modules of their own."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, TypeAlias
+from contextlib import nullcontext
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ._calls import finish
-from ._guard import (
-    DENIAL_BODY,
-    DENIAL_HEADERS,
-    DENIAL_TEXT,
-    CostSource,
-    Guard,
-    KeySource,
-    Limits,
-    add_headers,
-)
-from ._native import Decision
-from ._request import Request, WsgiRequest
-from ._types import HeaderStyle
+from ._guard import BLOCKING, Guard, Verdict
+from ._headers import DENIAL_BODY, DENIAL_HEADERS, DENIAL_TEXT, add_headers
+from ._options import Limits, Options
+from ._request import WsgiRequest
+from ._responses import django_parts
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 __all__ = ["RateLimitMiddleware"]
 
@@ -26,51 +22,46 @@ _App: TypeAlias = Callable[[dict[str, Any], Any], Iterable[bytes]]
 class RateLimitMiddleware:
     """Answers a request that is over a limit with 429, and tells every client what it has left.
 
-        app.wsgi_app = RateLimitMiddleware(app.wsgi_app, "100/minute")
+        application = RateLimitMiddleware(application, "100/minute")
 
-    The options are those of `tickgate.asgi.RateLimitMiddleware`, but no function may be async,
-    and `on_denied` returns a WSGI application, such as a Flask Response.
+    It is like `tickgate.asgi.RateLimitMiddleware`, but no function may be async, and `on_denied`
+    returns a response of Flask or Django, or any WSGI application. The decision that binds is in
+    `environ["tickgate.decision"]`.
     """
 
-    def __init__(
-        self,
-        app: _App,
-        limits: Limits,
-        *,
-        key: KeySource | None = None,
-        cost: CostSource = 1,
-        exempt: Callable[[Request], object] | None = None,
-        on_denied: Callable[[Request, Decision], _App] | None = None,
-        headers: HeaderStyle = "draft-10",
-        trusted_proxies: int = 0,
-        ipv6_prefix: int = 56,
-    ) -> None:
+    def __init__(self, app: _App, limits: Limits, **options: "Unpack[Options]") -> None:
         self.app = app
-        self._on_denied = on_denied
-        self._guard = Guard(
-            limits,
-            key=key,
-            cost=cost,
-            exempt=exempt,
-            on_denied=on_denied,
-            headers=headers,
-            trusted_proxies=trusted_proxies,
-            ipv6_prefix=ipv6_prefix,
-            blocking=True,
-        )
+        self._guard = Guard(limits, options)
+        self._guard.check_mode(BLOCKING)
 
     def __call__(self, environ: dict[str, Any], start_response: Callable[..., Any]) -> Iterable[bytes]:
         request = WsgiRequest(environ, self._guard.client_key)
-        denial, headers = finish(self._guard.decide(request))
+        verdict = finish(self._guard.decide(request, request, BLOCKING))
+        environ["tickgate.decision"] = verdict.decision
 
         def start_with_headers(status: str, present: list[tuple[str, str]], exc_info: Any = None) -> Any:
-            lines = add_headers(present, headers) if headers else present
+            # A framework turns what its handler raises into a 500, and does not say so.
+            if verdict.unsettled and not exc_info and not status.startswith("500"):
+                finish(verdict.settle(int(status[:3])))
+            lines = add_headers(present, verdict.headers) if verdict.headers else present
             return start_response(status, lines, exc_info) if exc_info else start_response(status, lines)
 
-        if denial is None:
+        if verdict.denial is None:
             return self.app(environ, start_with_headers)
-        if self._on_denied:
-            response: _App = finish(self._guard.call("on_denied", self._on_denied, request, denial))
-            return response(environ, start_with_headers)
-        start_with_headers(f"429 {DENIAL_TEXT}", DENIAL_HEADERS)
-        return [] if request.method == "HEAD" else [DENIAL_BODY]
+        if self._guard.on_denied is None:
+            status_line, lines, body = f"429 {DENIAL_TEXT}", DENIAL_HEADERS, DENIAL_BODY
+        else:
+            response = self._respond(verdict, self._guard.on_denied)
+            if callable(response):
+                return response(environ, start_with_headers)  # type: ignore[no-any-return]
+            status, lines, body = django_parts(response)
+            status_line = f"{status} {response.reason_phrase}"
+        start_with_headers(status_line, lines)
+        return [] if request.method == "HEAD" else [body]
+
+    def _respond(self, verdict: Verdict, on_denied: Callable[..., Any]) -> Any:
+        # Flask's `jsonify` needs the context of its app, whose `wsgi_app` this may wrap.
+        owner = getattr(self.app, "__self__", self.app)
+        with getattr(owner, "app_context", nullcontext)():
+            response = finish(verdict.respond(on_denied))
+            return owner.make_response(response) if isinstance(response, tuple) else response  # type: ignore[union-attr]
