@@ -90,6 +90,15 @@ impl RawGuard {
         })
     }
 
+    pub fn make_last_dry_run(&mut self) {
+        self.0.make_last_dry_run();
+    }
+
+    /// Outputs each limit's name, as a line.
+    pub fn names(&self) -> bool {
+        self.0.names().try_for_each(|name| print(&format_args!("{name}\n"))).is_ok()
+    }
+
     /// Outputs any warning, a newline and the client's key. The input is the peer's address, of
     /// `peer_len` bytes, then `X-Forwarded-For`.
     pub fn client(&self, len: usize, peer_len: usize) -> bool {
@@ -125,6 +134,14 @@ impl RawPassage {
     /// The decision is in the numbers.
     pub fn answer(&mut self, limit: usize, policy: &RawPolicy) {
         self.0.answer(limit, &policy.0, &decision::take(policy.0.rules().len()));
+    }
+
+    /// Puts in the numbers the limit that binds, and its slack.
+    pub fn binding(&self, guard: &RawGuard) -> bool {
+        self.0
+            .binding(&guard.0)
+            .map(|binding| put_numbers([binding.limit as f64, binding.slack as f64]))
+            .is_some()
     }
 
     pub fn step(&mut self, guard: &RawGuard) -> GuardStep {

@@ -88,6 +88,9 @@ for (const [framework, send] of Object.entries(FRAMEWORKS)) {
         const limit = { limiter, cost: Number(cost), key: key === "all" ? key : undefined };
         layers.at(-1)[0].push(name === "-" ? limit : { ...limit, name });
       },
+      dry_run() {
+        layers.at(-1)[0].at(-1).dryRun = true;
+      },
       async request(second, address) {
         now = BigInt(second) * 1_000_000_000n;
         const { status, headers } = await send(layers, { "x-forwarded-for": address });

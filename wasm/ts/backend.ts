@@ -12,6 +12,8 @@ export interface Backend {
   readonly policy: Policy;
   /** Whether its calls do I/O, and so return promises. */
   readonly isRemote: boolean;
+  /** @internal The same keys, under another policy. */
+  withPolicy(text: string): Backend;
   /** @internal Makes the call, and tells the key's waiters. */
   apply<T = Decision>(call: Call): MaybePromise<T>;
 }

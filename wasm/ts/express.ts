@@ -1,8 +1,20 @@
 import type { Request, RequestHandler, Response } from "express";
 import type { Decision } from "./decision.js";
-import { DENIAL_BODY, DENIAL_TYPE, Guard, type GuardOptions, type Limits, mergeHeaders } from "./guard.js";
+import { Guard } from "./guard.js";
+import type { GuardOptions, Limits } from "./guard-options.js";
+import { DENIAL_BODY, DENIAL_TYPE, mergeHeaders } from "./headers.js";
+import { originOf, proceed, settleWithStatus } from "./node-http.js";
 
-export type { Limit, Limits } from "./guard.js";
+export type { Limit, LimitDecision, Limits } from "./guard-options.js";
+
+declare global {
+  namespace Express {
+    interface Request {
+      /** The decision that binds, unless the request is exempt. */
+      tickgate?: Decision | undefined;
+    }
+  }
+}
 
 export interface RateLimitOptions extends GuardOptions<Request> {
   /** Replaces the plain 429. The response already has that status, and the limit's headers. */
@@ -24,20 +36,26 @@ export function rateLimit(limits: Limits<Request>, options?: RateLimitOptions): 
   const guard = new Guard(limits, options);
   const onDenied = options?.onDenied ?? deny;
   const admit = async (request: Request, response: Response) => {
-    const [{ socket }, forwardedFor] = [request, request.headers["x-forwarded-for"]?.toString()];
-    const verdict = await guard.decide(request, { peer: socket.remoteAddress, forwardedFor, socket });
-    if (verdict === undefined) return void response.destroy();
+    const verdict = await guard.decide(request, originOf(request));
+    if (verdict === undefined) {
+      response.destroy();
+      return false;
+    }
     const { denial, headers } = verdict;
+    request.tickgate = verdict.decision;
     // Earlier middleware has begun the response, so a denial can only end it.
-    if (response.headersSent) return denial === undefined || void response.end();
+    if (response.headersSent) {
+      if (denial) response.end();
+      return !denial;
+    }
     for (const [name, value] of mergeHeaders(headers, (name) => response.getHeader(name), false))
       response.setHeader(name, value);
+    settleWithStatus(response, verdict);
     if (denial === undefined) return true;
     response.statusCode = 429;
     await onDenied(request, response, denial);
     return false;
   };
   // Express 4 does not catch a rejected promise.
-  return (request, response, next) =>
-    void admit(request, response).then((admitted) => admitted && next(), next);
+  return (request, response, next) => proceed(admit(request, response), next);
 }

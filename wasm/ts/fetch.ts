@@ -1,14 +1,21 @@
 import { checkCallback, wrongType } from "./arguments.js";
 import type { MaybePromise } from "./backend.js";
 import type { Decision } from "./decision.js";
-import { Guard, type GuardOptions, type Limits } from "./guard.js";
+import { Guard } from "./guard.js";
+import type { GuardOptions, Limits } from "./guard-options.js";
 import { denialResponse, hungUpResponse, originOf, withHeaders } from "./web.js";
 
-export type { Limit, Limits } from "./guard.js";
+export type { Limit, LimitDecision, Limits } from "./guard-options.js";
 
-export interface RateLimitOptions<Rest extends unknown[] = unknown[]> extends GuardOptions<Request> {
+interface Decided {
+  /** The decision that binds, unless the request is exempt. */
+  tickgate?: Decision | undefined;
+}
+
+/** After its own arguments, each function gets those that the handler has after the request, such as `env`. */
+export interface RateLimitOptions<Rest extends unknown[] = unknown[]> extends GuardOptions<Request, Rest> {
   /** Replaces the plain 429. Its response gets the limit's headers. */
-  onDenied?: ((request: Request, decision: Decision) => MaybePromise<Response>) | undefined;
+  onDenied?: ((request: Request, decision: Decision, ...rest: Rest) => MaybePromise<Response>) | undefined;
   /** The address that a request came from, on a runtime other than Workers, Deno and Bun. */
   address?: ((request: Request, ...rest: Rest) => MaybePromise<string | null | undefined>) | undefined;
 }
@@ -21,20 +28,25 @@ export interface RateLimitOptions<Rest extends unknown[] = unknown[]> extends Gu
  * ```
  */
 export function rateLimit<Incoming extends Request, Rest extends unknown[]>(
-  limits: Limits<Request>,
-  handler: (request: Incoming, ...rest: Rest) => MaybePromise<Response>,
+  limits: Limits<Request, Rest>,
+  handler: (request: Incoming & Decided, ...rest: Rest) => MaybePromise<Response>,
   options?: RateLimitOptions<Rest>,
 ): (request: Incoming, ...rest: Rest) => Promise<Response> {
   const guard = new Guard(limits, options, ["address"]);
   if (typeof handler !== "function") throw wrongType("handler", "a function", handler);
   const address = checkCallback(options?.address, "address");
   const onDenied = options?.onDenied ?? denialResponse;
-  return async function (this: unknown, request, ...rest) {
+  return async function (this: unknown, request: Incoming & Decided, ...rest) {
     const origin = originOf(request, rest[0], address && [await address(request, ...rest)]);
-    const verdict = await guard.decide(request, origin);
+    const verdict = await guard.decide(request, origin, ...rest);
     if (verdict === undefined) return hungUpResponse();
     const { denial, headers } = verdict;
-    const response = denial ? onDenied(request, denial) : handler.call(this, request, ...rest);
-    return withHeaders(await response, headers);
+    request.tickgate = verdict.decision;
+    const response = await (denial
+      ? onDenied(request, denial, ...rest)
+      : handler.call(this, request, ...rest));
+    // Bun answers an upgrade with nothing, and a network error has the status 0.
+    if (verdict.settle && response?.status) await verdict.settle(response.status);
+    return withHeaders(response, headers);
   };
 }

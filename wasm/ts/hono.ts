@@ -2,10 +2,19 @@ import type { Context, Env, MiddlewareHandler } from "hono";
 import { checkCallback, wrongType } from "./arguments.js";
 import type { MaybePromise } from "./backend.js";
 import type { Decision } from "./decision.js";
-import { DENIAL_BODY, Guard, type GuardOptions, type Limits } from "./guard.js";
+import { Guard } from "./guard.js";
+import type { GuardOptions, Limits } from "./guard-options.js";
+import { DENIAL_BODY } from "./headers.js";
 import { hungUpResponse, originOf, withHeaders } from "./web.js";
 
-export type { Limit, Limits } from "./guard.js";
+export type { Limit, LimitDecision, Limits } from "./guard-options.js";
+
+declare module "hono" {
+  interface ContextVariableMap {
+    /** The decision that binds, unless the request is exempt. */
+    tickgate: Decision | undefined;
+  }
+}
 
 export interface RateLimitOptions<E extends Env = Env> extends GuardOptions<Context<E>> {
   /** Replaces the plain 429. The context already has that status, and the response gets the limit's headers. */
@@ -33,6 +42,7 @@ export function rateLimit<E extends Env = Env>(
     const verdict = await guard.decide(context, origin);
     if (verdict === undefined) return hungUpResponse();
     const { denial, headers } = verdict;
+    context.set("tickgate", verdict.decision);
     if (denial) {
       context.status(429);
       const response = await onDenied(context, denial);
@@ -42,6 +52,9 @@ export function rateLimit<E extends Env = Env>(
       await next();
     }
     if (!context.finalized) return;
+    // Hono turns what a handler throws into a response. Below 500, that is one way to answer.
+    if (verdict.settle && !(context.error && context.res.status >= 500))
+      await verdict.settle(context.res.status);
     const response = withHeaders(context.res, headers);
     // Otherwise Hono would copy the old headers over the new.
     context.res = undefined;

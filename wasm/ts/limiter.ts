@@ -177,6 +177,7 @@ export class Limiter {
         return getPolicy();
       },
       isRemote: false,
+      withPolicy: (text) => this.withPolicy(text)[BACKEND],
       apply: (call) => this.#apply(call),
     };
     return this.#backend;

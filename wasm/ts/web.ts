@@ -2,7 +2,8 @@
 
 import { isCloudflare } from "#runtime";
 import type { HeaderLines } from "./decision.js";
-import { DENIAL_BODY, DENIAL_TYPE, mergeHeaders, type Origin } from "./guard.js";
+import type { Origin } from "./guard.js";
+import { DENIAL_BODY, DENIAL_TYPE, mergeHeaders } from "./headers.js";
 
 /** What runtimes pass beside a request: Deno's info, Bun's server, or the bindings of Hono on Node. */
 interface Connection {

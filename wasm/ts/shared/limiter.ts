@@ -116,6 +116,7 @@ export abstract class SharedLimiter {
         return getPolicy();
       },
       isRemote: true,
+      withPolicy: (text) => this.withPolicy(text)[BACKEND],
       apply: (call) => Promise.resolve(this.#link.apply(this.#translated(call))),
     };
     return this.#backend;

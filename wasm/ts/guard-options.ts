@@ -1,0 +1,104 @@
+// The options of all middleware, and their checks. A mistake in one fails at start-up.
+
+import { checkCallback, checkKey, checkOptions, isRecord, wrongType } from "./arguments.js";
+import { type AnyLimiter, BACKEND, type Backend, type MaybePromise } from "./backend.js";
+import type { AddressOptions } from "./client-key.js";
+import { checkName, type Decision } from "./decision.js";
+import { Limiter } from "./limiter.js";
+import type { Cost, HeaderStyle, Key } from "./types.js";
+
+/** What one limit said of a request. In a dry run, a denial is one that would have been. */
+export interface LimitDecision {
+  name: string;
+  key: Key;
+  decision: Decision;
+  dryRun: boolean;
+}
+
+type Optional<T> = MaybePromise<T | null | undefined>;
+
+/** `Rest` is what a fetch handler gets after the request, such as a Worker's `env`. */
+interface LimitOptions<Request, Rest extends unknown[]> {
+  /** Default, and if the function gives none: `client`, the client's address in its one spelling. */
+  key?: Key | ((request: Request, client: string, ...rest: Rest) => Optional<Key>) | undefined;
+  /** What a request is charged before its handler runs. Default: 1. */
+  cost?: Cost | ((request: Request, ...rest: Rest) => MaybePromise<Cost>) | undefined;
+  /** Gives the text of the request's policy, or none for the limiter's own. */
+  policy?: ((request: Request, ...rest: Rest) => Optional<string>) | undefined;
+  /** Decides, charges and reports, but denies nobody and sends no headers. */
+  dryRun?: boolean | undefined;
+  /** Gives the real cost from the response's status, or none for the booked one. */
+  settle?: ((request: Request, status: number, ...rest: Rest) => Optional<Cost>) | undefined;
+  /** Hears what each limit said. An error in it is logged, and changes no verdict. */
+  onDecision?: ((request: Request, record: LimitDecision, ...rest: Rest) => unknown) | undefined;
+}
+
+/** One limit of several. Its options replace the middleware's. */
+export interface Limit<Request, Rest extends unknown[] = []> extends LimitOptions<Request, Rest> {
+  /** A limiter, or the text of a policy. */
+  limiter: AnyLimiter | string;
+  /** What clients see it called. */
+  name?: string | undefined;
+}
+
+type Item<Request, Rest extends unknown[]> = AnyLimiter | string | Limit<Request, Rest>;
+
+export type Limits<Request, Rest extends unknown[] = []> =
+  Item<Request, Rest> | readonly Item<Request, Rest>[];
+
+export interface GuardOptions<Request, Rest extends unknown[] = []>
+  extends LimitOptions<Request, Rest>,
+    AddressOptions {
+  /** Lets a request through uncounted. */
+  exempt?: ((request: Request, client: string, ...rest: Rest) => MaybePromise<boolean>) | undefined;
+  /** Default: `draft-10`. */
+  headers?: HeaderStyle | undefined;
+}
+
+/** A limit, with the middleware's options where it has none of its own. */
+export interface Check<Request, Rest extends unknown[]> extends LimitOptions<Request, Rest> {
+  backend: Backend;
+  name: string | undefined;
+  dryRun: boolean;
+}
+
+const LIMIT_OPTIONS = ["key", "cost", "policy", "dryRun", "settle", "onDecision"] as const;
+const OPTIONS = [...LIMIT_OPTIONS, "exempt", "onDenied", "headers", "trustedProxies", "ipv6Prefix"];
+
+/** `more` names the options that are the adapter's own. */
+export function readChecks<Request, Rest extends unknown[]>(
+  limits: Limits<Request, Rest>,
+  options: GuardOptions<Request, Rest> & { onDenied?: unknown },
+  more: string[],
+): Check<Request, Rest>[] {
+  checkOptions(options, [...OPTIONS, ...more]);
+  checkCallback(options.onDenied, "onDenied");
+  checkCallback(options.exempt, "exempt");
+  const items: readonly Item<Request, Rest>[] = Array.isArray(limits) ? limits : [limits];
+  if (options.policy !== undefined && items.length > 1)
+    throw new TypeError("with several limits, policy goes on the limit that it is for");
+  return items.map((item) => toCheck(item, options));
+}
+
+function toCheck<Request, Rest extends unknown[]>(
+  item: Item<Request, Rest>,
+  defaults: LimitOptions<Request, Rest>,
+): Check<Request, Rest> {
+  const limit = (isRecord(item) && !(BACKEND in item) ? item : { limiter: item }) as Limit<Request, Rest>;
+  const { limiter, name } = checkOptions(limit, ["limiter", "name", ...LIMIT_OPTIONS]);
+  const chosen: LimitOptions<Request, Rest> = Object.fromEntries(
+    LIMIT_OPTIONS.map((option) => [option, limit[option] === undefined ? defaults[option] : limit[option]]),
+  );
+  const { key, cost, policy, dryRun = false } = chosen;
+  const backend = (typeof limiter === "string" ? new Limiter(limiter) : limiter)?.[BACKEND];
+  if (backend === undefined) throw wrongType("a limit", "a limiter or the text of a policy", limiter);
+  if (typeof key !== "function") checkKey(key);
+  if (typeof cost !== "function") backend.policy.toAdmit(cost);
+  // The text "false", as an environment variable gives it, would switch the limit off.
+  if (typeof dryRun !== "boolean") throw wrongType("dryRun", "a boolean", dryRun);
+  checkCallback(chosen.settle, "settle");
+  checkCallback(chosen.onDecision, "onDecision");
+  // A shared limiter with no scope refuses.
+  if (checkCallback(policy, "policy")) backend.withPolicy(backend.policy.text);
+  return { ...chosen, backend, name: name === undefined ? name : checkName(name), dryRun };
+}
