@@ -1,5 +1,6 @@
 //! `cargo xtask`: builds, tests and measures every package, setting up what it needs.
 
+mod adapters;
 mod c;
 mod cache;
 mod conformance;
@@ -57,6 +58,7 @@ enum Part {
     Js,
     C,
     Shared,
+    Adapters,
     Replay,
     Playground,
 }
@@ -93,6 +95,7 @@ impl Part {
             Self::Js => js::test(sh),
             Self::C => c::test(sh),
             Self::Shared => shared::test(sh),
+            Self::Adapters => adapters::test(sh),
             Self::Replay => replay::test(sh),
             Self::Playground => playground::test(sh),
         }
@@ -105,7 +108,7 @@ impl Part {
             Self::Js => js::players(sh),
             Self::C => c::players(sh),
             Self::Shared => shared::players(sh),
-            Self::Replay | Self::Playground => Ok(Vec::new()),
+            Self::Adapters | Self::Replay | Self::Playground => Ok(Vec::new()),
         }
     }
 }

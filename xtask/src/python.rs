@@ -5,28 +5,63 @@ mod installs;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 pub use environment::venv;
-use environment::{NEWEST, OLDEST, venv_on};
+use environment::venv_on;
+pub use environment::{NEWEST, OLDEST};
 use xshell::{Shell, cmd};
 
 use crate::conformance::Player;
 use crate::tools;
 
-const TESTING: &[&str] = &["fastapi", "flask", "httpx", "pytest", "pytest-timeout", "uvicorn"];
+const TESTING: &[&str] = &[
+    "django-cors-headers",
+    "flask-cors",
+    "gunicorn",
+    "httpx",
+    "hypercorn",
+    "prometheus-client",
+    "pytest",
+    "pytest-timeout",
+    "redis",
+    "uvicorn",
+];
+/// With the least versions that pyproject.toml declares, which the oldest Python gets.
+const FRAMEWORKS: &[(&str, &str)] = &[
+    ("anyio", "4.0.0"),
+    ("django", "4.2.0"),
+    ("djangorestframework", "3.14.0"),
+    ("fastapi", "0.121.0"),
+    ("flask", "2.3.0"),
+    ("trio", "0.22.0"),
+];
 /// Pinned, as a new release may find new faults in old code.
-const LINTING: &[&str] = &["mypy==2.5.0", "ruff==0.17.8", "fastapi", "redis"];
+const LINTING: &[&str] =
+    &["mypy==2.5.0", "ruff==0.17.8", "djangorestframework-stubs", "fastapi", "flask", "redis", "trio"];
 const BENCHING: &[&str] = &["limits", "psutil", "pyrate-limiter", "throttled-py", "token-bucket"];
 
 pub fn test(sh: &Shell) -> Result<()> {
     lint(sh)?;
     for version in [OLDEST, NEWEST] {
-        let bin = venv_on(sh, version, "test", TESTING)?;
+        let bin = testing(sh, version)?;
         // The folders in there have parts of their own.
         let files = sh.read_dir("python/tests")?.into_iter().filter(|path| is_test_file(path));
         cmd!(sh, "{bin}/pytest --quiet --timeout 120").args(files).quiet().run()?;
     }
     installs::check(sh)
+}
+
+/// The `bin` folder of the environment in which CPython `version` is tested.
+pub fn testing(sh: &Shell, version: &str) -> Result<PathBuf> {
+    let declared = sh.read_file("pyproject.toml")?;
+    let mut frameworks = Vec::new();
+    for (name, least) in FRAMEWORKS {
+        let floor = format!("\"{name}>={}\"", least.trim_end_matches(".0"));
+        ensure!(declared.contains(&floor), "pyproject.toml does not declare {floor}");
+        frameworks.push(if version == OLDEST { format!("{name}=={least}") } else { name.to_string() });
+    }
+    let packages: Vec<_> = frameworks.iter().map(String::as_str).chain(TESTING.iter().copied()).collect();
+    venv_on(sh, version, "test", &packages)
 }
 
 fn is_test_file(path: &Path) -> bool {
