@@ -1,67 +1,102 @@
-"""An API with a limit for each client, one for the whole service, and a strict one on logins.
+"""A paid API with three plans, whose workers share one count in a SQLite file.
 
-pip install fastapi uvicorn
-uvicorn --app-dir examples fastapi_app:app
-curl -i localhost:8000/items
+pip install fastapi uvicorn prometheus-client
+PROMETHEUS_MULTIPROC_DIR=$(mktemp -d) uvicorn --app-dir examples fastapi_app:app --workers 4
+curl -i -H 'X-API-Key: demo-free' localhost:8000/items
+curl localhost:8000/metrics
 """
 
-import secrets
+from typing import Annotated, NamedTuple
 
-from fastapi import Depends, FastAPI, HTTPException
-from fastapi.responses import JSONResponse
-from pydantic import BaseModel
+from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request, Response
+from fastapi.security import APIKeyHeader
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Counter, generate_latest, multiprocess
 
-from tickgate import Decision, Limit, Request
+from tickgate import Limit, LimitDecision
 from tickgate.asgi import RateLimitMiddleware
 from tickgate.fastapi import RateLimit
-
-ITEMS = ["anvil", "bellows", "crucible"]
-PASSWORDS = {"demo": b"open sesame"}
+from tickgate.sqlite import SqliteLimiter
 
 
-def cost(request: Request) -> int:
-    return 10 if request.path == "/export" else 1
+class Account(NamedTuple):
+    name: str
+    plan: str
 
 
-def slow_down(request: Request, denial: Decision) -> JSONResponse:
-    return JSONResponse({"error": "rate_limited", "retry_after": denial.retry_after}, status_code=429)
+PLANS = {
+    "free": "60/minute; 100 credits/month fixed_window calendar",
+    "pro": "600/minute; 10k credits/month fixed_window calendar",
+    "business": "6000/minute; 1M credits/month fixed_window calendar",
+}
+ACCOUNTS = {f"demo-{plan}": Account(f"{plan}-customer", plan) for plan in PLANS}
+CREDITS = {"/export": 10}
+ITEMS = {"anvil": 120, "bellows": 45, "crucible": 30}
+
+decisions = Counter("ratelimit_decisions", "What each limit decided", ["limit", "allowed"])
+
+
+def count(request: object, record: LimitDecision) -> None:
+    decisions.labels(record.name, record.decision.allowed).inc()
+
+
+async def account(api_key: Annotated[str, Depends(APIKeyHeader(name="X-API-Key"))]) -> Account:
+    if api_key not in ACCOUNTS:
+        raise HTTPException(401, "unknown API key")
+    return ACCOUNTS[api_key]
+
+
+async def account_name(account: Annotated[Account, Depends(account)]) -> str:
+    return account.name
+
+
+async def account_policy(account: Annotated[Account, Depends(account)]) -> str:
+    return PLANS[account.plan]
+
+
+quota = RateLimit(
+    Limit(SqliteLimiter("limits.db", PLANS["free"], scope="plans"), name="plan"),
+    key=Depends(account_name),
+    policy=Depends(account_policy),
+    cost=lambda request: {"credits": CREDITS.get(request.path, 1)},
+    # An error counts as a request, but is not billed.
+    settle=lambda request, status: {"credits": 0} if status >= 400 else None,
+    on_decision=count,
+)
+paid = APIRouter(dependencies=[Depends(quota)])
+
+
+@paid.get("/items")
+async def items() -> list[str]:
+    return list(ITEMS)
+
+
+@paid.get("/items/{name}")
+async def price(name: str) -> int:
+    if name not in ITEMS:
+        raise HTTPException(404, "no such item")
+    return ITEMS[name]
+
+
+@paid.get("/export")
+async def export(request: Request) -> dict[str, object]:
+    _, credits = request.state.tickgate.rules
+    return {"items": ITEMS, "credits_left": credits.remaining}
 
 
 app = FastAPI()
+app.include_router(paid)
+# This one is by address, so it also holds those who guess at keys.
 app.add_middleware(
     RateLimitMiddleware,
-    limits=[
-        Limit("100/hour sliding_window", name="client", cost=cost),
-        Limit("1000/second", name="service", key=""),
-    ],
-    exempt=lambda request: request.path == "/health",
-    on_denied=slow_down,
+    limits=Limit(SqliteLimiter("limits.db", "10k/minute", scope="addresses"), name="address"),
+    exempt=lambda request: request.path == "/metrics",
+    on_decision=count,
 )
 
-
-class Login(BaseModel):
-    user: str
-    password: str
+registry = CollectorRegistry()
+multiprocess.MultiProcessCollector(registry)
 
 
-@app.get("/health")
-async def health() -> str:
-    return "ok"
-
-
-@app.get("/items")
-async def items() -> list[str]:
-    return ITEMS
-
-
-@app.get("/export")
-async def export() -> dict[str, list[str]]:
-    return {"items": ITEMS}
-
-
-@app.post("/login", dependencies=[Depends(RateLimit("5 per 15 minutes sliding_log", on_denied=slow_down))])
-async def login(login: Login) -> dict[str, str]:
-    expected = PASSWORDS.get(login.user)
-    if expected is None or not secrets.compare_digest(login.password.encode(), expected):
-        raise HTTPException(401, "wrong user or password")
-    return {"user": login.user}
+@app.get("/metrics")
+def metrics() -> Response:
+    return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)

@@ -1,5 +1,6 @@
 """Runs the Python blocks of the README and the manual: those of a page in order, as one program."""
 
+import os
 import re
 import subprocess
 import sys
@@ -28,4 +29,5 @@ PAGES = sorted({ROOT / "docs/python.md", *filter(program, OTHERS)})
 def test_the_code_on_a_page_runs(page, tmp_path):
     code = program(page)
     assert code
-    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
+    environment = os.environ | {"DJANGO_SETTINGS_MODULE": "django.conf.global_settings"}
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True, env=environment)

@@ -4,17 +4,20 @@ import os
 import socket
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
+import pytest
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 PATIENCE = 60
 
 
 @contextmanager
-def serving(module, **environment):
+def serving(module, *options, cwd=EXAMPLES, **environment):
     # The socket listens already, so a request waits for the server to start.
     with socket.create_server(("127.0.0.1", 0)) as listener:
         number, url = listener.fileno(), f"http://127.0.0.1:{listener.getsockname()[1]}"
@@ -23,11 +26,14 @@ def serving(module, **environment):
             "-m",
             "uvicorn",
             f"{module}:app",
+            "--app-dir",
+            EXAMPLES,
             "--fd",
             str(number),
-            "--no-proxy-headers",
         ]
-        server = subprocess.Popen(command, cwd=EXAMPLES, pass_fds=[number], env=os.environ | environment)
+        server = subprocess.Popen(
+            [*command, *options], cwd=cwd, pass_fds=[number], env=os.environ | environment
+        )
     try:
         with httpx.Client(base_url=url, timeout=PATIENCE, trust_env=False) as client:
             yield client
@@ -36,35 +42,50 @@ def serving(module, **environment):
         server.wait()
 
 
-def test_the_fastapi_app():
-    with serving("fastapi_app") as client:
-        items = client.get("/items")
-        assert items.json() == ["anvil", "bellows", "crucible"]
-        assert items.headers["RateLimit-Policy"] == '"client";q=100;w=3600, "service";q=1000;w=1'
-        assert items.headers["RateLimit"].startswith('"client";r=99;')
+def test_the_paid_api_keeps_one_count_over_its_workers(tmp_path):
+    options = {"cwd": tmp_path, "PROMETHEUS_MULTIPROC_DIR": str(tmp_path)}
+    with serving("fastapi_app", "--workers", "3", **options) as client, ThreadPoolExecutor(16) as threads:
 
-        passwords = ["open sesame", *"abcde"]
-        logins = [client.post("/login", json={"user": "demo", "password": word}) for word in passwords]
-        assert [login.status_code for login in logins] == [200, 401, 401, 401, 401, 429]
-        assert 800 < int(logins[-1].headers["Retry-After"]) <= 900
+        def get(path, plan="free"):
+            return client.get(path, headers={"X-API-Key": f"demo-{plan}", "Connection": "close"})
 
-        exports = [client.get("/export", headers={"X-Forwarded-For": f"192.0.2.{n}"}) for n in range(10)]
-        assert [export.status_code for export in exports] == [200] * 9 + [429]
-        denied = exports[-1]
-        assert 0 <= int(denied.headers["Retry-After"]) - denied.json()["retry_after"] < 1
-        assert client.get("/health").status_code == 200
+        # Each worker makes a file when it first counts a request.
+        deadline = time.monotonic() + PATIENCE
+        while len(list(tmp_path.glob("counter_*"))) < 3:
+            assert time.monotonic() < deadline
+            assert {reply.status_code for reply in threads.map(get, ["/items"] * 16, ["wrong"] * 16)} == {401}
+            time.sleep(0.05)
+
+        assert get("/items/nothing").status_code == 404
+        exports = list(threads.map(get, ["/export"] * 40))
+        left = sorted(reply.json()["credits_left"] for reply in exports if reply.status_code == 200)
+        assert left == list(range(0, 100, 10))
+        assert sum("Retry-After" in reply.headers for reply in exports) == 30
+        for plan, credits in [("pro", 10_000), ("business", 1_000_000)]:
+            reply = get("/items", plan)
+            assert reply.json() == ["anvil", "bellows", "crucible"]
+            assert f'"plan-2";r={credits - 1};' in reply.headers["RateLimit"]
+
+        metrics = client.get("/metrics").text
+        assert 'ratelimit_decisions_total{allowed="True",limit="plan"} 13.0' in metrics
+        assert 'ratelimit_decisions_total{allowed="False",limit="plan"} 30.0' in metrics
 
 
-def test_a_mistyped_policy_stops_the_server_from_starting(tmp_path):
+@pytest.mark.parametrize(
+    ("options", "cause"), [("limits='10/secnod'", "secnod"), ("limit='10/s'", "unknown option 'limit'")]
+)
+def test_a_mistake_stops_the_server_from_starting(tmp_path, options, cause):
     (tmp_path / "mistyped.py").write_text(
-        "import fastapi, tickgate.asgi\n"
+        "import fastapi, fastapi.middleware.gzip, tickgate.asgi\n"
         "app = fastapi.FastAPI()\n"
-        "app.add_middleware(tickgate.asgi.RateLimitMiddleware, limits='10/secnod')\n"
+        "app.add_middleware(fastapi.middleware.gzip.GZipMiddleware)\n"
+        "app.middleware('http')(lambda request, call_next: call_next(request))\n"
+        f"app.add_middleware(tickgate.asgi.RateLimitMiddleware, {options})\n"
     )
     command = [sys.executable, "-m", "uvicorn", "mistyped:app", "--host", "127.0.0.1", "--port", "0"]
     server = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=PATIENCE)
     assert server.returncode != 0
-    assert "secnod" in server.stderr
+    assert cause in server.stderr
 
 
 def run_llm_client(mock_policy, prompts):

@@ -7,7 +7,7 @@ import pytest
 from fastapi import Depends, FastAPI, WebSocket
 from test_middleware import Asgi, Dependency, Wsgi, frozen, statuses
 
-from tickgate import Limiter, asgi
+from tickgate import Limiter, asgi, client_key
 from tickgate.fastapi import RateLimit
 
 
@@ -99,6 +99,23 @@ def test_a_dependency_refuses_a_websocket_as_its_server_can(extensions, refusal,
     scope = {"type": "websocket", "path": "/", "headers": [], "query_string": b"", "extensions": extensions}
     asyncio.run(app(scope, asyncio.Queue().get, send))
     assert sent[0] == refusal
+
+
+def test_the_default_key_is_there_for_other_frameworks():
+    assert client_key("[::ffff:1.2.3.4]:80", "6.6.6.6") == "1.2.3.4"
+    assert client_key(None, "6.6.6.6, 2001:db8::1", trusted_proxies=1, ipv6_prefix=64) == "2001:db8::/64"
+    with pytest.raises(ValueError, match="no client address"):
+        client_key(None, "6.6.6.6")
+    with pytest.raises(TypeError, match="peer"):
+        client_key(("1.2.3.4", 80))
+    with pytest.raises(ValueError, match="ipv6_prefix"):
+        client_key("::1", ipv6_prefix=129)
+
+
+def test_more_plans_than_are_kept_lose_no_usage():
+    site = Wsgi(frozen("1/day"), policy=lambda request: f"{request.path[1:]}/day fixed_window")
+    replies = [site.get(f"/{limit}") for limit in [*range(2000, 3100), 2000]]
+    assert replies[-1].headers["RateLimit"].startswith('"default";r=899;')
 
 
 def test_a_subclass_sees_the_calls_of_middleware_and_of_waiters():

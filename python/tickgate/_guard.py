@@ -76,7 +76,7 @@ class Verdict:
 
 class Guard:
     def __init__(self, limits: Limits, options: Options, default_name: str = "default") -> None:
-        check_options(options, Options.__annotations__)
+        check_options(options)
         self.on_denied, self._exempt = options.get("on_denied"), options.get("exempt")
         self._checks = [Check(limit, options) for limit in as_list(limits)]
         if options.get("policy") is not None and len(self._checks) > 1:

@@ -1,6 +1,6 @@
 """The options of all middleware, and their checks. A mistake in one fails at start-up."""
 
-from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, TypeVar
@@ -63,10 +63,15 @@ class Options(LimitOptions, total=False):
 _FUNCTIONS = "policy", "settle", "on_decision", "exempt", "on_denied"
 
 
-def check_options(options: Mapping[str, object], known: Collection[str]) -> None:
-    for name, value in options.items():
+def _check_names(options: Iterable[str], known: Collection[str]) -> None:
+    for name in options:
         if name not in known:
             raise TypeError(f"unknown option {name!r}; expected {', '.join(known)}")
+
+
+def check_options(options: Mapping[str, object]) -> None:
+    _check_names(options, Options.__annotations__)
+    for name, value in options.items():
         if name in _FUNCTIONS and value is not None and not callable(value):
             raise TypeError(f"{name} must be a function, not {type(value).__name__}")
         # The text "false", as an environment variable gives it, would switch the limit off.
@@ -89,7 +94,8 @@ class Limit:
             raise TypeError(f"a limit must be a limiter or a policy's text, not {type(limiter).__name__}")
         if not isinstance(name, str | None):
             raise TypeError(f"name must be a str, not {type(name).__name__}")
-        check_options(options, LimitOptions.__annotations__)
+        # The adapter checks the values, as FastAPI's takes more kinds.
+        _check_names(options, LimitOptions.__annotations__)
         self.limiter = Limiter(limiter) if isinstance(limiter, str) else limiter
         self.name, self.key, self.cost = name, options.get("key"), options.get("cost")
         vars(self).update(options)
@@ -107,8 +113,11 @@ class Check:
     """A limit, with the middleware's options where it has none of its own."""
 
     def __init__(self, limit: Limit, defaults: Options) -> None:
+        own = {name: getattr(limit, name, None) for name in LimitOptions.__annotations__}
+        check_options(own)
+
         def chosen(name: str, default: object = None) -> Any:
-            given = getattr(limit, name, None), defaults.get(name)
+            given = own[name], defaults.get(name)
             return next((value for value in given if value is not None), default)
 
         self.limiter, self.name = limit.limiter, limit.name

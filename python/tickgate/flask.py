@@ -57,7 +57,7 @@ class RateLimit:
     ) -> None:
         if not isinstance(app, Flask | None):
             raise TypeError(f"app must be a Flask app, not {type(app).__name__}; limits go in limits=")
-        check_options(options, Options.__annotations__)
+        check_options(options)
         if limits is None and (idle := [name for name in _NOT_INHERITED if name in options]):
             raise ValueError(f"{idle[0]} is for the default limits, and there are none; give it to `limit`")
         self._defaults = None if limits is None else _guard(limits, options, "default")

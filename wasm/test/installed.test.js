@@ -49,15 +49,15 @@ test("Deno and Bun run it, and tell the middleware who the client is", () => {
   const script = write(
     "serve.mjs",
     `${IMPORTS}${USE}
-    const handler = rateLimit(limiter, () => new Response());
+    const handler = rateLimit(limiter, (request) => new Response(request.tickgate.allowed));
     const options = { hostname: "127.0.0.1", port: 0 };
     const server = globalThis.Deno?.serve({ ...options, onListen() {} }, handler) ?? Bun.serve({ ...options, fetch: handler });
-    await (await fetch("http://127.0.0.1:" + (server.port ?? server.addr.port))).text();
-    console.log(await use(), limiter.status("127.0.0.1")[0].used);
+    const body = await (await fetch("http://127.0.0.1:" + (server.port ?? server.addr.port))).text();
+    console.log(await use(), limiter.status("127.0.0.1")[0].used, body);
     await (server.shutdown?.() ?? server.stop(true));`,
   );
-  assert.equal(run(join(RUNTIMES, "deno"), "run", "--allow-net=127.0.0.1", script), `${EXPECTED} 1`);
-  assert.equal(run(join(RUNTIMES, "bun"), "--no-install", script), `${EXPECTED} 1`);
+  assert.equal(run(join(RUNTIMES, "deno"), "run", "--allow-net=127.0.0.1", script), `${EXPECTED} 1 true`);
+  assert.equal(run(join(RUNTIMES, "bun"), "--no-install", script), `${EXPECTED} 1 true`);
 });
 
 test("workerd runs it", async (t) => {

@@ -2,10 +2,15 @@ import { checkCallback, wrongType } from "./arguments.js";
 import type { MaybePromise } from "./backend.js";
 import type { Decision } from "./decision.js";
 import { Guard } from "./guard.js";
-import type { GuardOptions, Limits } from "./guard-options.js";
+import type { Limit as AnyLimit, Limits as AnyLimits, GuardOptions } from "./guard-options.js";
 import { denialResponse, hungUpResponse, originOf, withHeaders } from "./web.js";
 
-export type { Limit, LimitDecision, Limits } from "./guard-options.js";
+export type { LimitDecision } from "./guard-options.js";
+
+// biome-ignore lint/suspicious/noExplicitAny: limits come before the handler, and would fix the type of its `env`.
+type Unchecked = any[];
+export type Limit<Request> = AnyLimit<Request, Unchecked>;
+export type Limits<Request> = AnyLimits<Request, Unchecked>;
 
 interface Decided {
   /** The decision that binds, unless the request is exempt. */
@@ -28,11 +33,11 @@ export interface RateLimitOptions<Rest extends unknown[] = unknown[]> extends Gu
  * ```
  */
 export function rateLimit<Incoming extends Request, Rest extends unknown[]>(
-  limits: Limits<Request, Rest>,
+  limits: Limits<Request>,
   handler: (request: Incoming & Decided, ...rest: Rest) => MaybePromise<Response>,
   options?: RateLimitOptions<Rest>,
 ): (request: Incoming, ...rest: Rest) => Promise<Response> {
-  const guard = new Guard(limits, options, ["address"]);
+  const guard = new Guard<Request, Rest>(limits as AnyLimits<Request, Rest>, options, ["address"]);
   if (typeof handler !== "function") throw wrongType("handler", "a function", handler);
   const address = checkCallback(options?.address, "address");
   const onDenied = options?.onDenied ?? denialResponse;

@@ -74,7 +74,7 @@ def pytest_configure(config):
 class Site:
     def __init__(self, port, traits):
         self.port, self.traits = port, traits.split(", ")
-        # A server may close a connection after an error, so none is used twice. Cloudflare would add the header.
+        # A server may close a connection after an error, so none is used twice. Cloudflare adds its header.
         headers = {"Connection": "close", "CF-Connecting-IP": "127.0.0.1"}
         self.client = httpx.Client(
             base_url=f"http://127.0.0.1:{port}", headers=headers, timeout=PATIENCE, trust_env=False

@@ -1,6 +1,6 @@
 """What every Python site shares. wasm/test/sites/common.js is the same for JavaScript.
 
-A site serves one adapter, which the test builds anew from JSON. Its one route does as the request's headers say.
+A site serves one adapter, which the test builds anew from JSON. Its route does as a request's headers say.
 """
 
 import json
