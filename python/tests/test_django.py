@@ -11,7 +11,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.handlers.wsgi import WSGIHandler
 from django.core.management import call_command
 from django.http import HttpResponse, JsonResponse
-from django.test import AsyncClient, Client, override_settings
+from django.test import AsyncClient, Client, RequestFactory, override_settings
 from django.urls import path
 from django.utils.decorators import method_decorator
 from django.views import View
@@ -113,6 +113,12 @@ def test_a_class_keeps_its_counts_between_requests(visit):
             assert visit("---") == [200, 200, 429]
     with pytest.raises(TypeError, match="as_view"):
         rate_limit("2/hour")(Page)
+
+
+def test_a_request_that_is_sent_again_has_no_decision_left_from_the_last_time():
+    plans, request = [None, "9/day"], RequestFactory().get("/")
+    view = rate_limit("1/day", policy=lambda _: plans.pop(0))(plain)
+    assert [view(request).content for _ in range(2)] == [b"0", b"7"]
 
 
 def test_a_view_keeps_its_attributes():

@@ -59,6 +59,14 @@ def test_an_exempt_view_class_or_blueprint_keeps_only_its_own_limits(app):
     ] * 4 + [200, 429]
 
 
+def test_a_blueprints_routes_share_its_limit(app):
+    blueprint = RateLimit(app).limit("1/hour")(flask.Blueprint("api", __name__))
+    for owner, path in [(blueprint, "/a"), (blueprint, "/b"), (app, "/c")]:
+        route(owner, path)
+    app.register_blueprint(blueprint)
+    assert statuses(app, "/a", "/b", "/c") == [200, 429, 200]
+
+
 def test_a_route_inherits_the_key_but_no_dry_run(app):
     app.before_request(lambda: setattr(flask.g, "user", flask.request.args["user"]))
     limiter = RateLimit(app, "1/hour", key=lambda _: flask.g.user, dry_run=True, cost=5)

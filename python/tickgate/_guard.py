@@ -3,6 +3,7 @@
 import inspect
 import logging
 from collections.abc import Callable, Sequence
+from math import inf
 from types import AsyncGeneratorType, GeneratorType
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ from ._options import Check, LimitDecision, Limits, Options, as_list, check_opti
 from ._pacing import Pacing, Permit
 from ._request import Request
 
-# Where a request's scope or environ keeps the slack and decision of the layer that binds so far.
+# Where a request's scope or environ keeps the outermost guard, and the slack and decision that bind so far.
 _BINDING = "tickgate.binding"
 _logger = logging.getLogger("tickgate")
 
@@ -115,9 +116,12 @@ class Guard:
 
     async def decide(self, origin: Request, request: object, mode: Mode) -> Verdict:
         """`request` is what the user's functions get: `origin` itself, or the framework's own."""
-        verdict, outer = Verdict(request, mode), origin.raw.get(_BINDING)
+        verdict = Verdict(request, mode)
+        outermost, least_slack, verdict.decision = origin.raw.get(_BINDING, (self, inf, None))
+        # A test or a retry may send the same request again.
+        if outermost is self:
+            least_slack, verdict.decision = inf, None
         if self._exempt is not None and await mode.call("exempt", self._exempt, request):
-            verdict.decision = outer and outer[1]
             return verdict
         passage, asks = Passage(self._core), []
         for check in self._checks:
@@ -134,8 +138,9 @@ class Guard:
         decisions, verdict.denial = await _pass(passage, asks, blocking=mode.is_blocking)
         verdict.headers = passage.headers()
         index, slack = passage.binding()
-        binding = origin.raw[_BINDING] = outer if outer and outer[0] < slack else (slack, decisions[index])
-        verdict.decision = binding[1]
+        if slack <= least_slack:
+            verdict.decision = decisions[index]
+            origin.raw[_BINDING] = outermost, slack, verdict.decision
         if self._is_followed:
             verdict.unsettled = [] if verdict.denial is not None else self._permits(asks, decisions)
             await self._report(request, mode, asks, decisions)

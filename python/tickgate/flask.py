@@ -27,8 +27,7 @@ if TYPE_CHECKING:
 
 __all__ = ["RateLimit"]
 
-F = TypeVar("F", bound=Callable[..., Any])
-E = TypeVar("E", bound=Callable[..., Any] | Blueprint)
+T = TypeVar("T", bound=Callable[..., Any] | Blueprint)
 
 _MODE = Mode(is_blocking=True, adapt=lambda function: current_app.ensure_sync(function))
 _RAISED = "tickgate.raised"
@@ -72,14 +71,17 @@ class RateLimit:
         self._apps.append(app)
         app.before_request(self._before_request)
 
-    def limit(self, limits: Limits, **options: "Unpack[Options]") -> Callable[[F], F]:
-        """Hold a view to `limits`, as well as the default ones. It goes below `@app.route`.
+    def limit(self, limits: Limits, **options: "Unpack[Options]") -> Callable[[T], T]:
+        """Hold a view or a blueprint to `limits`, besides the default ones. It goes below `@route`.
 
         What is left out comes from the extension, except `cost`, `policy`, `dry_run` and `settle`.
         """
         guard = _guard(limits, cast("Options", self._inherited | options), "route")
 
-        def decorate(view: F) -> F:
+        def decorate(view: Any) -> Any:
+            if isinstance(view, Blueprint):
+                view.before_request(lambda: _enter(guard))
+                return view
             if not callable(view) or isinstance(view, type):
                 raise TypeError("limit decorates a view function; a class takes it in its `decorators`")
 
@@ -97,11 +99,11 @@ class RateLimit:
             self._undecorated.add(view)
             for app in self._apps:
                 self._refuse_undecorated(*app.view_functions.values())
-            return cast("F", limited)
+            return limited
 
         return decorate
 
-    def exempt(self, target: E) -> E:
+    def exempt(self, target: T) -> T:
         """Free a view or a blueprint from the default limits. Those from `limit` still hold."""
         setattr(target, _EXEMPT, (*getattr(target, _EXEMPT, ()), self))
         return target
@@ -134,7 +136,7 @@ def _enter(guard: Guard) -> Response | None:
 
     @after_this_request
     def leave(response: Response) -> Response:
-        if verdict.unsettled and not (response.status_code >= 500 and request.environ.get(_RAISED)):
+        if verdict.unsettled and not (response.status_code == 500 and request.environ.get(_RAISED)):
             finish(verdict.settle(response.status_code))
         # These functions run from the outside in.
         set_headers(cast("Any", response.headers), verdict.headers, is_outer=False)

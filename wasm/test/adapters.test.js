@@ -86,6 +86,16 @@ test("of nested layers, a handler sees the tightest that is enforced", async () 
   }
 });
 
+test("a request that is sent again has no decision left from the last time", async () => {
+  const respond = (request) => Response.json(request.tickgate.remaining);
+  const handler = forFetch("1/day", respond, { key: "", policy: (_, plan) => plan });
+  const request = new Request("http://localhost/");
+  assert.deepEqual(
+    [await (await handler(request)).json(), await (await handler(request, "9/day")).json()],
+    [0, 7],
+  );
+});
+
 test("more plans than are kept lose no usage, even between booking and settling", async () => {
   const limiter = new Limiter("1/day fixed_window");
   const options = { key: "", cost: 2, policy: (_, limit) => `${limit}/day fixed_window`, settle: () => 1 };

@@ -6,9 +6,11 @@ import { createServer } from "node:http";
 import { connect } from "node:net";
 import { test } from "node:test";
 import express from "express";
+import fastify from "fastify";
 import { Hono } from "hono";
 import { Hono as OldHono } from "hono-4.6";
 import { rateLimit as forExpress } from "tickgate/express";
+import { rateLimit as forFastify } from "tickgate/fastify";
 import { rateLimit as forFetch } from "tickgate/fetch";
 import { rateLimit as forHono } from "tickgate/hono";
 
@@ -25,6 +27,15 @@ const ON_NODE = {
     express()
       .use((request, _, next) => slow(request).then(() => next()))
       .use(forExpress("5/hour", options), (_, response) => response.end(handle())),
+  fastify(slow, options, handle) {
+    const app = fastify().register(forFastify, { limits: "5/hour", ...options });
+    const ready = app.get("/", async () => handle()).ready();
+    return async (request, response) => {
+      await ready;
+      await slow(request);
+      app.routing(request, response);
+    };
+  },
   hono(slow, options, handle) {
     const app = new Hono().use(forHono("5/hour", options)).get("/", (context) => context.text(handle()));
     return async (incoming, outgoing) => {

@@ -36,7 +36,7 @@ interface Part extends Ask {
 const BINDING = Symbol("tickgate.binding");
 
 interface Layered {
-  [BINDING]?: { slack: number; decision: Decision | undefined };
+  [BINDING]?: { outermost: object; slack: number; decision: Decision | undefined };
 }
 
 export class Guard<Request extends object, Rest extends unknown[] = []> {
@@ -79,7 +79,12 @@ export class Guard<Request extends object, Rest extends unknown[] = []> {
     // A Unix socket has no address at either end. TCP that has been reset still has its own.
     const hasHungUp = client === "" && (origin.socket?.destroyed || origin.socket?.localAddress);
     if (this.#exempt && (await this.#exempt(request, client, ...rest)))
-      return { decision: request[BINDING]?.decision, denial: undefined, headers: [], settle: undefined };
+      return {
+        decision: this.#bind(request, undefined, Infinity),
+        denial: undefined,
+        headers: [],
+        settle: undefined,
+      };
     const asks: Part[] = [];
     for (const { backend: usual, key, cost, policy: plan } of this.#checks) {
       const own = typeof key === "function" ? await key(request, client, ...rest) : key;
@@ -126,14 +131,10 @@ export class Guard<Request extends object, Rest extends unknown[] = []> {
         } else {
           const headers = takeHeaders(this.#raw.headers(passage));
           ok(passage.binding(this.#raw));
-          const [own, outer] = [
-            { slack: numbers()[1], decision: asks[numbers()[0]].decision },
-            request[BINDING],
-          ];
-          request[BINDING] = outer && outer.slack < own.slack ? outer : own;
+          const decision = this.#bind(request, asks[numbers()[0]].decision, numbers()[1]);
           const denial = step === GuardStep.Admit ? undefined : asks[limit].decision;
           if (step === GuardStep.Admit) charged.length = 0;
-          return { decision: request[BINDING].decision, denial, headers, settle: undefined };
+          return { decision, denial, headers, settle: undefined };
         }
       }
     } finally {
@@ -141,6 +142,15 @@ export class Guard<Request extends object, Rest extends unknown[] = []> {
       const refunds = charged.map((ask) => giveBack(ask, ask.decision));
       if (this.#isRemote) await Promise.allSettled(refunds);
     }
+  }
+
+  /** The decision with least slack, of this one and those of the layers outside. */
+  #bind(request: Layered, decision: Decision | undefined, slack: number): Decision | undefined {
+    // A test or a retry may send the same request again.
+    const outer = request[BINDING]?.outermost === this ? undefined : request[BINDING];
+    if (outer && outer.slack < slack) return outer.decision;
+    request[BINDING] = { outermost: outer?.outermost ?? this, slack, decision };
+    return decision;
   }
 
   async #report(request: Request, asks: Part[], rest: Rest): Promise<void> {

@@ -52,8 +52,8 @@ export function rateLimit<E extends Env = Env>(
       await next();
     }
     if (!context.finalized) return;
-    // Hono turns what a handler throws into a response. Below 500, that is one way to answer.
-    if (verdict.settle && !(context.error && context.res.status >= 500))
+    // Hono turns what a handler throws into a response. With any status but 500, that is one way to answer.
+    if (verdict.settle && !(context.error && context.res.status === 500))
       await verdict.settle(context.res.status);
     const response = withHeaders(context.res, headers);
     // Otherwise Hono would copy the old headers over the new.
