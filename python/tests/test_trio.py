@@ -15,6 +15,10 @@ def run(request):
     return lambda main: anyio.run(main, backend=request.param)
 
 
+async def acquire(limiter):
+    await limiter.acquire_async()
+
+
 def test_waiters_go_in_order_at_their_turns(run):
     clock, went = ManualClock(), []
     limiter = Limiter("1/second", clock=clock)
@@ -46,7 +50,7 @@ def test_a_cancellation_or_a_timeout_loses_no_quota(run):
         await limiter.acquire_async()
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(time_out)
-            tasks.start_soon(limiter.acquire_async)
+            tasks.start_soon(acquire, limiter)
             await clock.advance_async(61)
             assert clock.sleepers == 1
             tasks.cancel_scope.cancel()
@@ -62,7 +66,7 @@ def test_another_thread_wakes_a_waiter(run):
     async def main():
         await limiter.acquire_async()
         async with anyio.create_task_group() as tasks:
-            tasks.start_soon(limiter.acquire_async)
+            tasks.start_soon(acquire, limiter)
             await anyio.wait_all_tasks_blocked()
             await anyio.to_thread.run_sync(limiter.reset)
 

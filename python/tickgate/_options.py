@@ -20,9 +20,12 @@ _Result: TypeAlias = T | Awaitable[T]
 _KEPT_POLICIES = 1024
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class LimitDecision:
-    """What one limit said of a request. In a dry run, a denial is one that would have been."""
+    """What the limit called `name` said of a request under `key`: its `decision`.
+
+    In a `dry_run`, a denial is one that would have been.
+    """
 
     name: str
     key: Key

@@ -32,7 +32,7 @@ const FRAMEWORKS: &[(&str, &str)] = &[
     ("django", "4.2.0"),
     ("djangorestframework", "3.14.0"),
     ("fastapi", "0.121.0"),
-    ("flask", "2.3.0"),
+    ("flask", "2.3.3"),
     ("trio", "0.22.0"),
 ];
 /// Pinned, as a new release may find new faults in old code.
