@@ -29,5 +29,6 @@ PAGES = sorted({ROOT / "docs/python.md", *filter(program, OTHERS)})
 def test_the_code_on_a_page_runs(page, tmp_path):
     code = program(page)
     assert code
-    environment = os.environ | {"DJANGO_SETTINGS_MODULE": "django.conf.global_settings"}
+    (tmp_path / "settings.py").touch()
+    environment = os.environ | {"DJANGO_SETTINGS_MODULE": "settings"}
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True, env=environment)
