@@ -39,6 +39,14 @@ for (const [name, make, pick = (client) => client] of [
   });
 }
 
+test("a cluster of node-redis 4 is sent straight to each key's node", async (t) => {
+  const client = redis4.createCluster({ rootNodes: [{ socket: node }], maxCommandRedirections: 0 });
+  await client.connect();
+  t.after(() => client.disconnect());
+  const limiter = new RedisLimiter(client, "1/year", { scope: randomUUID(), timeoutMs: 30_000 });
+  for (let key = 0; key < 20; key++) assert.equal(await limiter.allowAsync(key), true);
+});
+
 test("a sentinel is called as node-redis", async (t) => {
   const [sentinel, client] = [
     redis.createSentinel({ name: "a", sentinelRootNodes: [] }),

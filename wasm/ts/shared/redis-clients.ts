@@ -51,6 +51,8 @@ export function scriptRunner(client: RedisClient): ScriptRunner {
   if (has("evalSha") && has("sendCommand") && !has("exec")) {
     // Legacy mode takes callbacks. In version 4 it adds lower-case names; later it is a wrapper with no connection.
     const isLegacy = has("evalsha") || (has("multi") && !has("connect") && !has("release"));
+    if (has("getSlotMaster") && has("commandsExecutor"))
+      return version4Cluster(client as unknown as Version4Cluster);
     if (!isLegacy) return nodeRedis(client as NodeRedis, has("getSlotMaster"));
   }
   throw wrongType("client", `${ACCEPTED}, and no promise, pipeline, multi or legacy-mode client`, client);
@@ -76,6 +78,19 @@ function nodeRedis(client: NodeRedis, isCluster: boolean): ScriptRunner {
       }
       return reply;
     },
+  };
+}
+
+interface Version4Cluster {
+  sendCommand(key: string, isReadOnly: boolean, command: string[]): Promise<unknown>;
+}
+
+/** Its own `evalSha` does not find the key, and tries nodes in turn until it is right or gives up. */
+function version4Cluster(client: Version4Cluster): ScriptRunner {
+  return {
+    isCluster: true,
+    run: (verb, script, keys, argument) =>
+      client.sendCommand(keys[0], false, [verb, script, `${keys.length}`, ...keys, argument]),
   };
 }
 
