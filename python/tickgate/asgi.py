@@ -23,6 +23,8 @@ _Send: TypeAlias = Callable[[_Message], Awaitable[None]]
 _App: TypeAlias = Callable[[Any, Any, Any], Awaitable[None]]
 
 _WITH_HEADERS = {"http.response.start", "websocket.accept", "websocket.http.response.start"}
+# No stack is this deep, but a proxy object can seem endless.
+_MOST_LAYERS = 100
 
 
 class RateLimitMiddleware:
@@ -97,12 +99,11 @@ async def _serve(app: _App, verdict: Verdict, scope: _Message, receive: _Receive
 
 def _is_starlette_stack(app: object) -> bool:
     """Starlette's docs say that its ExceptionMiddleware is always inside the user's middleware."""
-    module, seen = sys.modules.get("starlette.middleware.exceptions"), set()
-    while module and app is not None and id(app) not in seen:
-        if isinstance(app, module.ExceptionMiddleware):
+    module = sys.modules.get("starlette.middleware.exceptions")
+    for _ in range(_MOST_LAYERS):
+        if module and isinstance(app, module.ExceptionMiddleware):
             return True
-        seen.add(id(app))
-        app = getattr(app, "__dict__", {}).get("app")
+        app = getattr(app, "app", getattr(app, "_app", None))
     return False
 
 
