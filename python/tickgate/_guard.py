@@ -100,11 +100,15 @@ class Guard:
 
     def check_mode(self, mode: Mode) -> None:
         """Refuse at start-up what would have to be awaited where nothing can be."""
-        for check in self._checks if mode.is_blocking else ():
+        if not mode.is_blocking:
+            return
+        for check in self._checks:
             if not isinstance(check.limiter, Pacing):
                 raise TypeError(f"WSGI cannot await the calls of {type(check.limiter).__name__}")
+            if mode.adapt:
+                continue
             for name, value in {**vars(check), "exempt": self._exempt, "on_denied": self.on_denied}.items():
-                if not mode.adapt and inspect.iscoroutinefunction(value):
+                if inspect.iscoroutinefunction(value):
                     raise TypeError(f"WSGI cannot await {name}, which is an async function")
 
     def client_key(self, peer: str, forwarded_for: str) -> str:
@@ -147,13 +151,14 @@ class Guard:
         return verdict
 
     def _permits(self, asks: list[Ask], decisions: dict[int, Decision]) -> list[tuple[Any, Permit]]:
-        return [
-            (check.settle, Permit(limiter, key, policy.resolve(cost), decisions[index], policy))
-            for index, (check, (limiter, policy, key, cost)) in enumerate(
-                zip(self._checks, asks, strict=True)
-            )
-            if check.settle is not None and decisions[index].allowed
-        ]
+        permits = []
+        for index, check in enumerate(self._checks):
+            if check.settle is not None and decisions[index].allowed:
+                limiter, policy, key, cost = asks[index]
+                permits.append(
+                    (check.settle, Permit(limiter, key, policy.resolve(cost), decisions[index], policy))
+                )
+        return permits
 
     async def _report(
         self, request: object, mode: Mode, asks: list[Ask], decisions: dict[int, Decision]

@@ -101,7 +101,10 @@ class Limit:
         _check_names(options, LimitOptions.__annotations__)
         self.limiter = Limiter(limiter) if isinstance(limiter, str) else limiter
         self.name, self.key, self.cost = name, options.get("key"), options.get("cost")
-        vars(self).update(options)
+        self._options = options
+
+    def _given(self) -> dict[str, Any]:
+        return {**self._options, "key": self.key, "cost": self.cost}
 
 
 Limits: TypeAlias = Limit | AsyncPacing | str | Sequence[Limit | AsyncPacing | str]
@@ -116,11 +119,11 @@ class Check:
     """A limit, with the middleware's options where it has none of its own."""
 
     def __init__(self, limit: Limit, defaults: Options) -> None:
-        own = {name: getattr(limit, name, None) for name in LimitOptions.__annotations__}
+        own = limit._given()
         check_options(own)
 
         def chosen(name: str, default: object = None) -> Any:
-            given = own[name], defaults.get(name)
+            given = own.get(name), defaults.get(name)
             return next((value for value in given if value is not None), default)
 
         self.limiter, self.name = limit.limiter, limit.name

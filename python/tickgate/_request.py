@@ -9,6 +9,8 @@ from ._native import address_key
 
 # Where a scope lists the verdicts that the nearest ASGI middleware will settle.
 UNSETTLED = "tickgate.unsettled"
+# Where an environ notes that the handler raised, for frameworks that show middleware only a 500.
+RAISED = "tickgate.raised"
 
 
 def client_key(

@@ -83,8 +83,9 @@ async def _serve(app: _App, verdict: Verdict, scope: _Message, receive: _Receive
         if message["type"] in _WITH_HEADERS:
             status = message.get("status", 101)
             # An application sends a 500 first, and then raises what caused it.
-            for each in unsettled if status != 500 else ():
-                await each.settle(status)
+            if status != 500:
+                for each in unsettled:
+                    await each.settle(status)
             if verdict.headers:
                 message = {
                     **message,
@@ -93,8 +94,9 @@ async def _serve(app: _App, verdict: Verdict, scope: _Message, receive: _Receive
         await send(message)
 
     await app(scope, receive, send_with_headers)
-    for each in unsettled if status == 500 else ():
-        await each.settle(500)
+    if status == 500:
+        for each in unsettled:
+            await each.settle(status)
 
 
 def _is_starlette_stack(app: object) -> bool:

@@ -20,17 +20,16 @@ from ._calls import finish
 from ._guard import Guard, Mode
 from ._headers import DENIAL_BODY, DENIAL_TYPE, set_headers
 from ._options import Limits, Options, check_options
-from ._request import WsgiRequest
+from ._request import RAISED, WsgiRequest
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 __all__ = ["RateLimit"]
 
-T = TypeVar("T", bound=Callable[..., Any] | Blueprint)
+_T = TypeVar("_T", bound=Callable[..., Any] | Blueprint)
 
 _MODE = Mode(is_blocking=True, adapt=lambda function: current_app.ensure_sync(function))
-_RAISED = "tickgate.raised"
 # `functools.wraps` passes this attribute on to the decorators above.
 _EXEMPT = "_tickgate_exempt_from"
 # These say what the default limits are, and so are no default for a route's.
@@ -71,7 +70,7 @@ class RateLimit:
         self._apps.append(app)
         app.before_request(self._before_request)
 
-    def limit(self, limits: Limits, **options: "Unpack[Options]") -> Callable[[T], T]:
+    def limit(self, limits: Limits, **options: "Unpack[Options]") -> Callable[[_T], _T]:
         """Hold a view or a blueprint to `limits`, besides the default ones. It goes below `@route`.
 
         What is left out comes from the extension, except `cost`, `policy`, `dry_run` and `settle`.
@@ -103,7 +102,7 @@ class RateLimit:
 
         return decorate
 
-    def exempt(self, target: T) -> T:
+    def exempt(self, target: _T) -> _T:
         """Free a view or a blueprint from the default limits. Those from `limit` still hold."""
         setattr(target, _EXEMPT, (*getattr(target, _EXEMPT, ()), self))
         return target
@@ -136,7 +135,7 @@ def _enter(guard: Guard) -> Response | None:
 
     @after_this_request
     def leave(response: Response) -> Response:
-        if verdict.unsettled and not (response.status_code == 500 and request.environ.get(_RAISED)):
+        if verdict.unsettled and not (response.status_code == 500 and request.environ.get(RAISED)):
             finish(verdict.settle(response.status_code))
         # These functions run from the outside in.
         set_headers(cast("Any", response.headers), verdict.headers, is_outer=False)
@@ -155,4 +154,4 @@ def _enter(guard: Guard) -> Response | None:
 @got_request_exception.connect
 def _note_exception(sender: Flask, exception: Exception, **_: object) -> None:
     # `abort` is one way to answer.
-    request.environ[_RAISED] = not isinstance(exception, HTTPException)
+    request.environ[RAISED] = not isinstance(exception, HTTPException)

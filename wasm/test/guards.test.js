@@ -116,6 +116,14 @@ for (const [version, App] of Object.entries({ current: Hono, 4.6: OldHono })) {
   });
 }
 
+test("Express: a key that throws no error object admits nothing", async (t) => {
+  for (const thrown of [undefined, "route"]) {
+    const app = express().set("env", "test");
+    app.use(forExpress("5/hour", { key: () => Promise.reject(thrown) }), (_, response) => response.end());
+    assert.equal((await fetch(`http://127.0.0.1:${await listen(t, app)}/`)).status, 500);
+  }
+});
+
 test("Express: a response that has begun is served within the limit, and ended beyond it", async (t) => {
   const errors = [];
   const app = express()

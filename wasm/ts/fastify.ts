@@ -20,7 +20,7 @@ export interface RateLimitOptions extends GuardOptions<FastifyRequest> {
   onDenied?: ((request: FastifyRequest, reply: FastifyReply, decision: Decision) => unknown) | undefined;
 }
 
-export interface PluginOptions extends RateLimitOptions {
+interface PluginOptions extends RateLimitOptions {
   limits: Limits<FastifyRequest>;
   /** Default: `onRequest`, before the body is read. Choose a later one for a key from the body. */
   hook?: (typeof HOOKS)[number] | undefined;

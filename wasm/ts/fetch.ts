@@ -2,15 +2,15 @@ import { checkCallback, wrongType } from "./arguments.js";
 import type { MaybePromise } from "./backend.js";
 import type { Decision } from "./decision.js";
 import { Guard } from "./guard.js";
-import type { Limit as AnyLimit, Limits as AnyLimits, GuardOptions } from "./guard-options.js";
+import type { GuardOptions, LimitsWith, LimitWith } from "./guard-options.js";
 import { denialResponse, hungUpResponse, originOf, withHeaders } from "./web.js";
 
 export type { LimitDecision } from "./guard-options.js";
 
 // biome-ignore lint/suspicious/noExplicitAny: limits come before the handler, and would fix the type of its `env`.
 type Unchecked = any[];
-export type Limit<Request> = AnyLimit<Request, Unchecked>;
-export type Limits<Request> = AnyLimits<Request, Unchecked>;
+export type Limit<Request> = LimitWith<Request, Unchecked>;
+export type Limits<Request> = LimitsWith<Request, Unchecked>;
 
 interface Decided {
   /** The decision that binds, unless the request is exempt. */
@@ -37,7 +37,7 @@ export function rateLimit<Incoming extends Request, Rest extends unknown[]>(
   handler: (request: Incoming & Decided, ...rest: Rest) => MaybePromise<Response>,
   options?: RateLimitOptions<Rest>,
 ): (request: Incoming, ...rest: Rest) => Promise<Response> {
-  const guard = new Guard<Request, Rest>(limits as AnyLimits<Request, Rest>, options, ["address"]);
+  const guard = new Guard<Request, Rest>(limits as LimitsWith<Request, Rest>, options, ["address"]);
   if (typeof handler !== "function") throw wrongType("handler", "a function", handler);
   const address = checkCallback(options?.address, "address");
   const onDenied = options?.onDenied ?? denialResponse;

@@ -34,17 +34,20 @@ interface LimitOptions<Request, Rest extends unknown[]> {
 }
 
 /** One limit of several. Its options replace the middleware's. */
-export interface Limit<Request, Rest extends unknown[] = []> extends LimitOptions<Request, Rest> {
+export interface LimitWith<Request, Rest extends unknown[]> extends LimitOptions<Request, Rest> {
   /** A limiter, or the text of a policy. */
   limiter: AnyLimiter | string;
   /** What clients see it called. */
   name?: string | undefined;
 }
 
-type Item<Request, Rest extends unknown[]> = AnyLimiter | string | Limit<Request, Rest>;
+type Item<Request, Rest extends unknown[]> = AnyLimiter | string | LimitWith<Request, Rest>;
 
-export type Limits<Request, Rest extends unknown[] = []> =
+export type LimitsWith<Request, Rest extends unknown[]> =
   Item<Request, Rest> | readonly Item<Request, Rest>[];
+
+export type Limit<Request> = LimitWith<Request, []>;
+export type Limits<Request> = LimitsWith<Request, []>;
 
 export interface GuardOptions<Request, Rest extends unknown[] = []>
   extends LimitOptions<Request, Rest>,
@@ -67,7 +70,7 @@ const OPTIONS = [...LIMIT_OPTIONS, "exempt", "onDenied", "headers", "trustedProx
 
 /** `more` names the options that are the adapter's own. */
 export function readChecks<Request, Rest extends unknown[]>(
-  limits: Limits<Request, Rest>,
+  limits: LimitsWith<Request, Rest>,
   options: GuardOptions<Request, Rest> & { onDenied?: unknown },
   more: string[],
 ): Check<Request, Rest>[] {
@@ -84,7 +87,7 @@ function toCheck<Request, Rest extends unknown[]>(
   item: Item<Request, Rest>,
   defaults: LimitOptions<Request, Rest>,
 ): Check<Request, Rest> {
-  const limit = (isRecord(item) && !(BACKEND in item) ? item : { limiter: item }) as Limit<Request, Rest>;
+  const limit = (isRecord(item) && !(BACKEND in item) ? item : { limiter: item }) as LimitWith<Request, Rest>;
   const { limiter, name } = checkOptions(limit, ["limiter", "name", ...LIMIT_OPTIONS]);
   const chosen: LimitOptions<Request, Rest> = Object.fromEntries(
     LIMIT_OPTIONS.map((option) => [option, limit[option] === undefined ? defaults[option] : limit[option]]),

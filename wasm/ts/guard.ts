@@ -6,7 +6,7 @@ import { type Ask, giveBack, start } from "./backend.js";
 import { createGuard, readClient } from "./client-key.js";
 import { Decision, HEADER_STYLES, type HeaderLines, takeHeaders } from "./decision.js";
 import { numbers, ok, putAmounts, putText, takeText } from "./exchange.js";
-import { type Check, type GuardOptions, type Limits, readChecks } from "./guard-options.js";
+import { type Check, type GuardOptions, type LimitsWith, readChecks } from "./guard-options.js";
 import { Permit } from "./permit.js";
 
 export interface Verdict {
@@ -50,7 +50,7 @@ export class Guard<Request extends object, Rest extends unknown[] = []> {
   #hasWarned = false;
 
   constructor(
-    limits: Limits<Request, Rest>,
+    limits: LimitsWith<Request, Rest>,
     options: GuardOptions<Request, Rest> & { onDenied?: unknown } = {},
     more: string[] = [],
   ) {
@@ -132,9 +132,10 @@ export class Guard<Request extends object, Rest extends unknown[] = []> {
           const headers = takeHeaders(this.#raw.headers(passage));
           ok(passage.binding(this.#raw));
           const decision = this.#bind(request, asks[numbers()[0]].decision, numbers()[1]);
-          const denial = step === GuardStep.Admit ? undefined : asks[limit].decision;
-          if (step === GuardStep.Admit) charged.length = 0;
-          return { decision, denial, headers, settle: undefined };
+          if (step !== GuardStep.Admit)
+            return { decision, denial: asks[limit].decision, headers, settle: undefined };
+          charged.length = 0;
+          return { decision, denial: undefined, headers, settle: undefined };
         }
       }
     } finally {

@@ -1,7 +1,7 @@
 //! What all middleware does: hold a request to several limits, and charge all of them or none.
 //!
 //! A [`Guard`] holds the settings. Each request gets a [`Passage`], which says what to ask next, and at
-//! its end which decision binds and which charges stand.
+//! its end which decision binds.
 
 mod client;
 mod merge;
@@ -122,6 +122,7 @@ impl Guard {
         let reports: Vec<_> = enforced
             .filter_map(|answer| Report::new(&answer.limit.name, answer.plan, answer.decision).ok())
             .collect();
+        debug_assert_eq!(reports.len(), self.limits.iter().filter(|limit| !limit.is_dry_run).count());
         headers(self.style, &reports).map(|header| (header.name(), header.to_string())).collect()
     }
 }

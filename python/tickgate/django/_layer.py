@@ -11,9 +11,7 @@ from django.http.response import HttpResponseBase
 from .._calls import finish
 from .._guard import Guard, Mode, Verdict
 from .._headers import DENIAL_BODY, DENIAL_TYPE, set_headers
-from .._request import WsgiRequest
-
-_RAISED = "tickgate.raised"
+from .._request import RAISED, WsgiRequest
 
 
 def _to_sync(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -60,7 +58,7 @@ async def denial(guard: Guard, verdict: Verdict) -> HttpResponseBase:
 
 async def leave(verdict: Verdict, request: Any, result: object, *, is_outer: bool = True) -> HttpResponseBase:
     response = _checked("a limited view", result)
-    if verdict.unsettled and _RAISED not in request.META:
+    if verdict.unsettled and RAISED not in request.META:
         await verdict.settle(response.status_code)
     set_headers(response.headers, verdict.headers, is_outer=is_outer)  # type: ignore[arg-type]
     return response
@@ -69,7 +67,7 @@ async def leave(verdict: Verdict, request: Any, result: object, *, is_outer: boo
 def note_exception(request: Any, **_: object) -> None:
     """Middleware is given a 500 in place of what the view raised."""
     if request is not None:
-        request.META[_RAISED] = True
+        request.META[RAISED] = True
 
 
 got_request_exception.connect(note_exception)

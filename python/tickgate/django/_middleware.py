@@ -27,7 +27,7 @@ class RateLimitMiddleware:
     sync_capable = async_capable = True
 
     def __init__(self, get_response: Callable[[HttpRequest], Any]) -> None:
-        self.get_response = get_response
+        self._get_response = get_response
         given = getattr(settings, "TICKGATE", None)
         if not isinstance(given, Mapping) or "limits" not in given:
             raise ImproperlyConfigured(
@@ -42,7 +42,7 @@ class RateLimitMiddleware:
             markcoroutinefunction(self)
 
     def __call__(self, request: HttpRequest) -> Any:
-        return self._serve(self._guard, request, partial(self.get_response, request))
+        return self._serve(self._guard, request, partial(self._get_response, request))
 
 
 def _imported(value: Any) -> Any:

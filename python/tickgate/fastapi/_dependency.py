@@ -1,16 +1,16 @@
 """The dependency, and those that give it a key, a cost or a policy."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from inspect import Parameter, Signature
-from typing import TYPE_CHECKING, Any, NoReturn, cast
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from fastapi import Depends, HTTPException, Response, WebSocketException, params, status
 from fastapi.requests import HTTPConnection
 
 from .._guard import AWAITING, Guard, Verdict
 from .._headers import DENIAL_TEXT, add_raw_headers
-from .._options import Limits, Options, as_list
+from .._options import Limit, Limits, Options, as_list
 from .._request import UNSETTLED, AsgiRequest, takes_response
 from ._settling import settling
 
@@ -31,15 +31,13 @@ class RateLimit:
     """
 
     def __init__(self, limits: Limits, **options: "Unpack[Options]") -> None:
-        own = [copy.copy(limit) for limit in as_list(limits)]
-        needs: dict[str, params.Depends] = {}
-        givens = [cast("dict[str, Any]", options), *map(vars, own)]
-        for given in givens:
-            for name in _MAY_DEPEND:
-                if isinstance(given.get(name), params.Depends):
-                    parameter = f"{name}{len(needs)}"
-                    needs[parameter], given[name] = given[name], _reading(parameter)
-        if any(given.get("settle") is not None for given in givens):
+        needs: dict[str, Any] = {}
+        options = _depending(options, needs)
+        own = [
+            Limit(each.limiter, name=each.name, **_depending(each._given(), needs))
+            for each in as_list(limits)
+        ]
+        if any(given.get("settle") is not None for given in (options, *(each._given() for each in own))):
             needs["unsettled"] = Depends(settling, scope="function")
         self._guard = Guard(own, options, "route")
         # FastAPI reads what a dependency needs from its signature, and a subclass may have its own.
@@ -48,7 +46,7 @@ class RateLimit:
 
     async def __call__(self, connection: HTTPConnection, response: Response, **solved: Any) -> None:
         request = _SolvedRequest(connection.scope, self._guard.client_key)
-        request.solved = solved
+        request._solved = solved
         verdict = await self._guard.decide(request, request, AWAITING)
         connection.state.tickgate = verdict.decision
         if verdict.denial is not None:
@@ -57,9 +55,8 @@ class RateLimit:
         response.raw_headers[:] = add_raw_headers(response.raw_headers, verdict.headers, is_outer=False)
         if verdict.unsettled:
             # Middleware sees the status of any response, so it settles if there is some.
-            (connection.scope[UNSETTLED] if UNSETTLED in connection.scope else solved["unsettled"]).append(
-                verdict
-            )
+            unsettled = connection.scope[UNSETTLED] if UNSETTLED in connection.scope else solved["unsettled"]
+            unsettled.append(verdict)
 
     async def _deny(self, connection: HTTPConnection, verdict: Verdict) -> NoReturn:
         if not takes_response(connection.scope):
@@ -76,6 +73,16 @@ class RateLimit:
         raise _DeniedError(custom)
 
 
+def _depending(options: Mapping[str, Any], needs: dict[str, Any]) -> Any:
+    """The options with a function in place of each `Depends`. What FastAPI must solve goes in `needs`."""
+    plain = dict(options)
+    for name in _MAY_DEPEND:
+        if isinstance(options.get(name), params.Depends):
+            parameter = f"{name}{len(needs)}"
+            needs[parameter], plain[name] = options[name], _reading(parameter)
+    return plain
+
+
 def _signature(needs: dict[str, params.Depends]) -> Signature:
     connection = Parameter("connection", Parameter.KEYWORD_ONLY, annotation=HTTPConnection)
     response = Parameter("response", Parameter.KEYWORD_ONLY, annotation=Response)
@@ -84,11 +91,11 @@ def _signature(needs: dict[str, params.Depends]) -> Signature:
 
 
 class _SolvedRequest(AsgiRequest):
-    solved: dict[str, Any]
+    _solved: dict[str, Any]
 
 
 def _reading(parameter: str) -> Callable[[_SolvedRequest], Any]:
-    return lambda request: request.solved[parameter]
+    return lambda request: request._solved[parameter]
 
 
 class _DeniedError(Exception):

@@ -13,6 +13,7 @@ from fastapi.requests import HTTPConnection
 from starlette.exceptions import HTTPException
 
 from .._guard import Verdict
+from .._request import UNSETTLED
 
 
 class _Watched(Response):
@@ -28,7 +29,8 @@ class _Watched(Response):
 
 async def settling(connection: HTTPConnection, response: Response) -> AsyncIterator[list[Verdict]]:
     unsettled: list[Verdict] = []
-    response.__class__ = _Watched
+    if UNSETTLED not in connection.scope:
+        response.__class__ = _Watched
     try:
         yield unsettled
     except (HTTPException, RequestValidationError) as answer:
