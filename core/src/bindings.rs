@@ -3,9 +3,14 @@
 use crate::algorithm::MAX_SLICES;
 pub use crate::amounts::{Amounts, Settlement};
 pub use crate::carry::Plan;
-pub use crate::operation::{Argument, Call, Operation, Outcome};
+pub use crate::operation::{Applied, Argument, Call, Operation};
 pub use crate::table::Keys;
 use crate::{Cost, Decision, Error, Key, Policy, RuleDecision, Timestamp};
+
+/// Work in flight, with keys and a queue.
+pub mod concurrency {
+    pub use crate::concurrency::{Entry, Grant, Pool, Refusal};
+}
 
 /// Several limits on one request.
 pub mod guard {

@@ -75,6 +75,10 @@ error_kinds! {
     NoCalendar => "offset and starts need calendar",
     Offset => "an offset must be -14:00 to +14:00, with minutes below 60",
     StartDay => "starts must be a day from 1 to 31, and needs the period month",
+    Slots => "a limit on work in flight, per_key and queue must each be at most 1,000,000",
+    MinLimit => "min_limit must be 1 to max_limit",
+    FixedRange => "min_limit and max_limit are for an automatic limit, not a fixed one",
+    NoKeysOrQueue => "per_key and queue need SyncConcurrencyLimiter",
 }
 
 impl Error {

@@ -10,6 +10,7 @@
 //! | One algorithm, in the least flash and RAM | [`Gate`] | |
 //! | A [`Policy`] of several rules, with bookings and blocks | [`Limiter`] | [`KeyedLimiter`] |
 //! | The same across threads, on a clock (feature `std`) | `SyncLimiter` | `SyncKeyedLimiter` |
+//! | A limit on work in flight, not on a rate | [`ConcurrencyLimiter`] | `SyncConcurrencyLimiter` |
 //!
 //! With the feature `alloc`, `Limiter::new` and `KeyedLimiter::new` find their own memory.
 //!
@@ -83,6 +84,9 @@ mod policy;
 mod rule;
 mod table;
 
+// Work in flight, which is no rate.
+mod concurrency;
+
 // What is built on them.
 mod carry;
 pub mod http;
@@ -109,6 +113,9 @@ pub use algorithm::{
     ExtendedWindow, FixedWindow, LeakyBucket, Meter, SlidingCounter, SlidingLog, SlidingWindow, TokenBucket,
 };
 pub use bounds::{MAX_AMOUNT, MAX_RULES};
+#[cfg(feature = "std")]
+pub use concurrency::Refusal;
+pub use concurrency::{ConcurrencyLimiter, ConcurrencyOptions, ConcurrencyStatus, Outcome, Slot};
 pub use decision::{Decision, Reason, RuleDecision};
 pub use error::{Error, ErrorKind};
 pub use gate::Gate;
@@ -120,7 +127,7 @@ pub use rule::{Algorithm, Rule};
 pub use snapshot::{SnapshotError, SnapshotErrorKind};
 pub use status::{RuleStatus, Status};
 #[cfg(feature = "std")]
-pub use sync::{Clock, SyncKeyedLimiter, SyncLimiter, SystemClock};
+pub use sync::{Clock, SyncConcurrencyLimiter, SyncKeyedLimiter, SyncLimiter, SyncSlot, SystemClock};
 pub use table::{Fixed, KeyedLimiter, Memory, OnFull, Stats};
 #[cfg(feature = "alloc")]
 pub use table::{Growing, TableOptions};

@@ -148,7 +148,7 @@ impl Call {
 /// What a call came to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[expect(clippy::large_enum_variant, reason = "most calls decide, and a box would cost them an allocation")]
-pub enum Outcome {
+pub enum Applied {
     /// It asked for admission.
     Decided(Decision),
     /// It changed the key.
@@ -162,27 +162,27 @@ macro_rules! apply {
     ($limiter:ident, $call:ident, $now:ident $(, $key:ident)*) => {{
         let (cost, span) = (Cost::from(&$call.cost), Duration::from_nanos($call.argument));
         match $call.operation {
-            Operation::Reserve => return $limiter.reserve($($key,)* cost, span, $now).map(Outcome::Decided),
-            Operation::Peek => return $limiter.peek($($key,)* cost, $now).map(Outcome::Decided),
-            Operation::Status => return Ok(Outcome::Look),
+            Operation::Reserve => return $limiter.reserve($($key,)* cost, span, $now).map(Applied::Decided),
+            Operation::Peek => return $limiter.peek($($key,)* cost, $now).map(Applied::Decided),
+            Operation::Status => return Ok(Applied::Look),
             Operation::Charge => $limiter.charge($($key,)* cost, $now)?,
             Operation::Refund => $limiter.refund($($key,)* cost, Timestamp($call.argument), $now)?,
             Operation::Block => $limiter.block($($key,)* span, $now)?,
             Operation::Reset => $limiter.reset($($key,)* $now),
         }
-        Ok(Outcome::Done)
+        Ok(Applied::Done)
     }};
 }
 
 impl Keys {
     /// Makes `call` on `key`.
-    pub fn apply(&mut self, plan: &Plan, key: Key, call: &Call, now: Timestamp) -> Result<Outcome, Error> {
+    pub fn apply(&mut self, plan: &Plan, key: Key, call: &Call, now: Timestamp) -> Result<Applied, Error> {
         apply!(self, call, now, plan, key)
     }
 }
 
 impl<S: AsRef<[u64]> + AsMut<[u64]>, P: Borrow<Policy>> Limiter<S, P> {
-    pub(crate) fn apply(&mut self, call: &Call, now: Timestamp) -> Result<Outcome, Error> {
+    pub(crate) fn apply(&mut self, call: &Call, now: Timestamp) -> Result<Applied, Error> {
         apply!(self, call, now)
     }
 }

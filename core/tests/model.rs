@@ -8,7 +8,7 @@ mod family;
 mod meter;
 mod support;
 
-use account::{Account, Outcome};
+use account::{Account, Applied};
 use family::{SHORT, families};
 use fastrand::Rng;
 use support::{Answer, Call, Op, Spec, at, calls, keyed, text};
@@ -52,7 +52,7 @@ impl Model {
                     Op::Reserve { max_wait } => key.decide(policy, call, time, max_wait, true),
                     _ => key.clone().decide(policy, call, time, 0, false),
                 };
-                let outcome = Outcome {
+                let outcome = Applied {
                     reason: got.reason,
                     at: got.at.map(|at| at.as_nanos()),
                     wait: if got.allowed { Some(got.delay_ns) } else { got.retry_after_ns },

@@ -17,7 +17,7 @@ use redis::MILLI;
 use store::{START, settings, shared};
 use support::{SECOND, at, policy};
 use tickgate::bindings::store::{Answer, Client, Fault, Flight, OnFailure, Reply, Settings, SharedPolicy};
-use tickgate::bindings::{Call, Keys, Operation, Outcome, Plan};
+use tickgate::bindings::{Applied, Call, Keys, Operation, Plan};
 use tickgate::{Decision, Key};
 
 const SCOPES: [Option<&str>; 2] = [None, Some("api")];
@@ -200,9 +200,9 @@ fn scenarios() {
                     .apply(&Plan::new(local.0.policy().clone()), Key::default(), &call, at(now))
                     .unwrap()
                 {
-                    Outcome::Decided(decision) => spell(decision),
-                    Outcome::Done => "false".into(),
-                    Outcome::Look => local.0.status("", at(now)).rules()[0].used.to_string(),
+                    Applied::Decided(decision) => spell(decision),
+                    Applied::Done => "false".into(),
+                    Applied::Look => local.0.status("", at(now)).rules()[0].used.to_string(),
                 },
                 Answer::Raise => if failure.unwrap().is_of_value { "bad value" } else { "error" }.into(),
             }

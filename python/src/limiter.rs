@@ -6,7 +6,7 @@ use pyo3::exceptions::PyMemoryError;
 use pyo3::prelude::*;
 use pyo3::types::{PyByteArray, PyBytes, PyMemoryView};
 use pyo3::{IntoPyObjectExt, PyTraverseError, PyVisit};
-use tickgate::bindings::{Keys, Outcome, Plan};
+use tickgate::bindings::{Applied, Keys, Plan};
 use tickgate::{Cost, Error, Key, KeyedLimiter, OnFull, SnapshotErrorKind, TableOptions, Timestamp};
 
 use crate::arguments::{self, Given, OwnedCost};
@@ -193,9 +193,9 @@ impl Limiter {
             self.time_source().commit(reading);
         }
         match outcome {
-            Outcome::Decided(core) => decision((core, policy)).into_py_any(py),
-            Outcome::Done => Ok(py.None()),
-            Outcome::Look => self.status(py, key, now_ns)?.into_py_any(py),
+            Applied::Decided(core) => decision((core, policy)).into_py_any(py),
+            Applied::Done => Ok(py.None()),
+            Applied::Look => self.status(py, key, now_ns)?.into_py_any(py),
         }
     }
 

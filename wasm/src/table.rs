@@ -95,12 +95,12 @@ impl RawTable {
         let mut run = || -> Outcome<Applied> {
             let call = staged_call(&source.0, operation, cost, argument_ms)?.translated(&source.0, plan)?;
             Ok(match &self.0.apply(plan, key, &call, now)? {
-                bindings::Outcome::Decided(decided) => {
+                bindings::Applied::Decided(decided) => {
                     decision::put(decided);
                     Applied::Decided
                 }
-                bindings::Outcome::Done => Applied::Done,
-                bindings::Outcome::Look => self.put_status(plan, key, now).map(|()| Applied::Status)?,
+                bindings::Applied::Done => Applied::Done,
+                bindings::Applied::Look => self.put_status(plan, key, now).map(|()| Applied::Status)?,
             })
         };
         run().ok()

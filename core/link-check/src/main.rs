@@ -8,8 +8,9 @@ use core::time::Duration;
 
 use tickgate::http::{ClientKeys, HeaderStyle, Report, headers};
 use tickgate::{
-    ExtendedWindow, Fixed, FixedWindow, Gate, KeyedLimiter, LeakyBucket, Limiter, Meter, OnFull, Policy,
-    Rate, SlidingCounter, SlidingLog, SlidingWindow, TickClock, Timestamp, TokenBucket, const_ok,
+    ConcurrencyLimiter, ConcurrencyOptions, ExtendedWindow, Fixed, FixedWindow, Gate, KeyedLimiter,
+    LeakyBucket, Limiter, Meter, OnFull, Outcome, Policy, Rate, SlidingCounter, SlidingLog, SlidingWindow,
+    TickClock, Timestamp, TokenBucket, const_ok,
 };
 
 const RATE: Rate = Rate::per_second(4);
@@ -40,6 +41,8 @@ fn use_everything() -> Option<()> {
     use_gate(&COUNTER, now);
     use_gate(&LOG, now);
     use_gate(&SLICES, now);
+    let pool = ConcurrencyLimiter::new(black_box(ConcurrencyOptions::auto())).ok()?;
+    pool.try_acquire(0, now)?.release(black_box(Outcome::Ok), now);
     black_box(black_box("10/s").parse::<Policy>().ok()?);
 
     let (mut keyed, mut saved) = (KEYED.clone(), [0; 256]);

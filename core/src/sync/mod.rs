@@ -1,6 +1,7 @@
 //! Limiters that threads share, and that read a clock.
 
 mod clock;
+mod concurrency;
 mod keyed;
 mod lone;
 mod single;
@@ -8,6 +9,7 @@ mod single;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use clock::{Clock, SystemClock};
+pub use concurrency::{SyncConcurrencyLimiter, SyncSlot};
 pub use keyed::SyncKeyedLimiter;
 pub use single::SyncLimiter;
 

@@ -28,7 +28,7 @@ struct Heir<'a> {
 }
 
 #[derive(Debug, PartialEq)]
-pub struct Outcome {
+pub struct Applied {
     pub reason: Option<Reason>,
     pub at: Option<u64>,
     pub wait: Option<u64>,
@@ -53,7 +53,7 @@ impl Account {
         time: u64,
         max_wait: u64,
         charges: bool,
-    ) -> Outcome {
+    ) -> Applied {
         self.move_if_harmless(policy, time);
         let heirs = self.heirs(policy, time);
         let from = self.opens_at(&heirs, time);
@@ -91,7 +91,7 @@ impl Account {
             ),
             (None, None) => (Some(Reason::Never), None),
         };
-        Outcome { reason, at: booked, wait, rules, rule: rule.unwrap() }
+        Applied { reason, at: booked, wait, rules, rule: rule.unwrap() }
     }
 
     pub fn charge(&mut self, policy: &[Spec], call: Call, time: u64) {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use tickgate::bindings::wait::{Line, Setting, Step, Ticket, Waiter};
-use tickgate::bindings::{Call, Keys, Operation, Outcome, Plan};
+use tickgate::bindings::{Applied, Call, Keys, Operation, Plan};
 use tickgate::{Decision, Key, KeyedLimiter, TableOptions};
 
 use crate::support::{self, at};
@@ -125,7 +125,7 @@ impl Waiters {
         self.line.waiters() == 0
     }
 
-    fn call(&mut self, operation: Operation, cost: u64, argument: u64) -> Outcome {
+    fn call(&mut self, operation: Operation, cost: u64, argument: u64) -> Applied {
         let call = Call::new(operation, &self.plan, cost.into(), argument).unwrap();
         let outcome = self.keys.apply(&self.plan, Key::default(), &call, at(self.now)).unwrap();
         self.line.hear(operation);
@@ -174,7 +174,7 @@ impl Waiters {
         match order {
             Step::Ask(ticket, max_wait) => {
                 let cost = self.callers[&ticket].cost;
-                let Outcome::Decided(decision) = self.call(Operation::Reserve, cost, max_wait) else {
+                let Applied::Decided(decision) = self.call(Operation::Reserve, cost, max_wait) else {
                     panic!()
                 };
                 let Some(latency) = self.latency else {

@@ -6,7 +6,7 @@ use alloc::vec::Vec;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 
-use crate::operation::{Call, Operation, Outcome};
+use crate::operation::{Applied, Call, Operation};
 use crate::policy::closed_until;
 use crate::store::expiry::{NANOS_PER_MILLI, kept_ms};
 use crate::store::once::{Arrival, Lanes, Receipt};
@@ -103,7 +103,7 @@ impl<'a> Replay<'a> {
             let now = supplied.unwrap_or(stamped);
             let outcome = match self.arrival {
                 Arrival::Stale => continue,
-                Arrival::Repeat if call.operation.frees_quota() => Outcome::Done,
+                Arrival::Repeat if call.operation.frees_quota() => Applied::Done,
                 // Most of a log is others' checks, whose figures nobody here reads.
                 _ if answers.is_none() && call.operation == Operation::Reserve && call.argument == 0 => {
                     self.limiter.allow(&call.cost, now).ok()?;
@@ -112,12 +112,12 @@ impl<'a> Replay<'a> {
                 Arrival::First | Arrival::Repeat => self.limiter.apply(&call, now).ok()?,
             };
             if let Some(answers) = &mut answers {
-                let denied = matches!(&outcome, Outcome::Decided(decision) if !decision.allowed);
+                let denied = matches!(&outcome, Applied::Decided(decision) if !decision.allowed);
                 self.changed |= call.operation.writes() && !denied;
                 answers.push(match outcome {
-                    Outcome::Decided(decision) => Answer::Decided(decision),
-                    Outcome::Done => Answer::Done,
-                    Outcome::Look => Answer::State(self.limiter.snapshot(), now),
+                    Applied::Decided(decision) => Answer::Decided(decision),
+                    Applied::Done => Answer::Done,
+                    Applied::Look => Answer::State(self.limiter.snapshot(), now),
                 });
             }
         }

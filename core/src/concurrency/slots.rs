@@ -1,0 +1,134 @@
+//! The count of work in flight, and whether there is room for more.
+
+use super::estimator::Estimator;
+use super::reserve::Priorities;
+use super::strain::Strain;
+use super::{ConcurrencyOptions, Outcome};
+use crate::error::{Error, const_try};
+
+/// Reserves age after this many releases, or `limit` if that is more. So callers that come once in 500
+/// releases still find the last slot of theirs.
+const RELEASES_TO_AGE: u32 = 64;
+
+#[derive(Clone, Debug)]
+enum Limit {
+    Fixed(u32),
+    Auto(Estimator),
+}
+
+#[derive(Clone, Debug)]
+pub struct Slots {
+    limit: Limit,
+    pub in_flight: u32,
+    /// The latest timestamp so far. An earlier one counts as this.
+    pub time: u64,
+    pub strain: Strain,
+    priorities: Priorities,
+    releases_since_ageing: u32,
+}
+
+impl Slots {
+    pub const fn new(options: ConcurrencyOptions) -> Result<Self, Error> {
+        let (min, max) = const_try!(options.range());
+        Ok(Self {
+            limit: if min == max { Limit::Fixed(max) } else { Limit::Auto(Estimator::new(min, max)) },
+            in_flight: 0,
+            time: 0,
+            strain: Strain::CALM,
+            priorities: Priorities::NONE,
+            releases_since_ageing: 0,
+        })
+    }
+
+    #[inline]
+    pub fn limit(&self) -> u32 {
+        match &self.limit {
+            Limit::Fixed(limit) => *limit,
+            Limit::Auto(estimator) => estimator.limit(),
+        }
+    }
+
+    #[inline]
+    #[cfg(any(feature = "std", feature = "bindings"))]
+    pub fn is_fixed(&self) -> bool {
+        matches!(self.limit, Limit::Fixed(_))
+    }
+
+    #[inline]
+    pub fn room(&self) -> u32 {
+        self.limit().saturating_sub(self.in_flight)
+    }
+
+    #[inline]
+    pub fn advance(&mut self, now: u64) {
+        self.time = self.time.max(now);
+    }
+
+    /// Whether a caller may start, if it must also leave `kept_for_keys` free.
+    #[inline]
+    pub fn has_room(&self, priority: i32, kept_for_keys: u32) -> bool {
+        let limit = self.limit();
+        // No reserve takes the last slot, so an idle pool admits anyone.
+        let reserves_apply = self.strain.is_overloaded() && self.in_flight > 0;
+        let kept =
+            if reserves_apply { self.priorities.kept_from(priority, limit) + kept_for_keys } else { 0 };
+        self.in_flight + kept < limit
+    }
+
+    /// Takes a slot, once `has_room`.
+    #[inline]
+    pub fn take(&mut self, priority: i32) {
+        debug_assert!(self.in_flight < self.limit());
+        if let Limit::Auto(estimator) = &mut self.limit {
+            estimator.started(self.time, self.in_flight);
+        }
+        if self.strain.is_overloaded() {
+            self.priorities.note_admission(priority, self.room());
+        }
+        self.in_flight += 1;
+    }
+
+    /// A caller has found no room. It may yet wait.
+    pub fn note_full(&mut self) {
+        if let Limit::Auto(estimator) = &mut self.limit {
+            estimator.found_full(self.time);
+        }
+    }
+
+    /// A caller goes away for want of room.
+    pub fn note_refusal(&mut self, priority: i32) {
+        self.strain.note_loss();
+        if self.strain.is_overloaded() {
+            self.priorities.note_refusal(priority, self.limit());
+        }
+    }
+
+    /// Frees a slot that was taken at `since`, and returns whether reserves have aged.
+    #[inline]
+    pub fn free(&mut self, since: u64, outcome: Outcome, has_waiters: bool) -> bool {
+        // Only C can get here with none in flight, by setting up a pool that is in use.
+        let Some(left) = self.in_flight.checked_sub(1) else { return false };
+        if let Limit::Auto(estimator) = &mut self.limit {
+            estimator.finished(self.time, since.min(self.time), self.in_flight, outcome);
+        }
+        self.in_flight = left;
+        !self.strain.is_calm() && self.ease(has_waiters)
+    }
+
+    fn ease(&mut self, has_waiters: bool) -> bool {
+        self.strain.note_release(has_waiters);
+        if self.in_flight == 0 && !has_waiters {
+            self.strain = Strain::CALM;
+        }
+        if self.strain.is_calm() {
+            self.priorities = Priorities::NONE;
+        }
+        self.releases_since_ageing += 1;
+        let is_due = self.releases_since_ageing >= RELEASES_TO_AGE.max(self.limit());
+        if is_due {
+            self.releases_since_ageing = 0;
+            self.priorities.age();
+        }
+        is_due
+    }
+}
