@@ -14,14 +14,17 @@ pub mod concurrency {
 
 /// Several limits on one request.
 pub mod guard {
-    pub use crate::guard::{Binding, Guard, GuardError, HEADER_NAMES, Headers, Passage, Step, gather, merge};
+    pub use crate::guard::{
+        Binding, Guard, GuardError, HEADER_NAMES, Headers, Kind, Passage, Step, Taken, gather, merge,
+        outcome_of,
+    };
 }
 
 /// One limit across many machines.
 pub mod store {
     pub use crate::store::{
         Answer, Client, Command, Failure, Fault, Flight, Next, OnFailure, Record, Reply, Scope, Session,
-        Settings, SharedError, SharedPolicy, Store, Views, serve,
+        Settings, SharedError, SharedPolicy, Store, Views, lease_policy, serve,
     };
 }
 

@@ -7,7 +7,7 @@ mod support;
 use fastrand::Rng;
 use support::{SECOND, Spec, at, keyed};
 use tickgate::bindings::Amounts;
-use tickgate::bindings::guard::{Guard, Headers, Passage, Step, gather, merge};
+use tickgate::bindings::guard::{Guard, Headers, Kind, Passage, Step, Taken, gather, merge};
 use tickgate::http::{ClientKeys, HeaderStyle, Report, headers};
 use tickgate::{Algorithm, Decision, Growing, KeyedLimiter, Timestamp};
 
@@ -40,10 +40,8 @@ fn guard_of(limits: &[Limit], style: HeaderStyle, is_remote: bool) -> Guard {
     let mut guard = Guard::new(style, ClientKeys::new().trusted_proxies(1), limits.len()).unwrap();
     for Limit { name, limiter, is_dry_run, .. } in limits {
         let named = name != "-";
-        guard.add(if named { name } else { "default" }, named, limiter.policy(), is_remote).unwrap();
-        if *is_dry_run {
-            guard.make_last_dry_run();
-        }
+        let kind = if is_remote { Kind::Remote(limiter.policy()) } else { Kind::Local(limiter.policy()) };
+        guard.add(if named { name } else { "default" }, named, kind, *is_dry_run).unwrap();
     }
     guard
 }
@@ -77,7 +75,8 @@ impl Request {
                 self.charges.push((index, decision));
             }
             Step::Admit => return Some(true),
-            Step::Deny(_) => {
+            Step::Take(_) => unreachable!("every limit is a rate"),
+            Step::Deny(..) => {
                 for (index, charged_at) in
                     self.charges.iter().filter_map(|(index, each)| Some((index, each.at?)))
                 {
@@ -279,4 +278,34 @@ fn merging_leaves_what_it_cannot_read_and_the_applications_own_wait() {
     assert_eq!(merged(&[("RateLimit", "limit=9"), ("RATELIMIT", "x")]), r#"limit=9, x, "a,b";r=0;t=90 | 90"#);
     assert_eq!(merged(&[("Retry-After", "5")]), r#""a,b";r=0;t=5 | 5"#);
     assert_eq!(merged(&[("Retry-After", "tomorrow")]), r#""a,b";r=0;t=90 | tomorrow"#);
+}
+
+#[test]
+fn a_slot_is_taken_only_if_the_rates_would_admit_and_before_they_are_charged() {
+    let play = |policy: &str, taken| {
+        let rate = Limit::new("-", "all", 1, policy);
+        let mut guard = Guard::new(HeaderStyle::Draft10, ClientKeys::new(), 3).unwrap();
+        let (mut passage, mut steps) = (Passage::default(), Vec::new());
+        for (kind, is_dry_run) in
+            [(Kind::InFlight, true), (Kind::Remote(rate.limiter.policy()), false), (Kind::InFlight, false)]
+        {
+            guard.add("limit", false, kind, is_dry_run).unwrap();
+            passage.add(Amounts::to_admit(rate.limiter.policy(), 1.into()).unwrap());
+        }
+        while !matches!(steps.last(), Some(Step::Admit | Step::Deny(..))) {
+            steps.push(passage.step(&guard));
+            match steps[steps.len() - 1] {
+                Step::Take(index) => passage.take(index, if index == 0 { Taken::Full } else { taken }),
+                _ => passage.answer(1, &plan(&rate), &rate.limiter.peek("", 1, at(0)).unwrap()),
+            }
+        }
+        let names: Vec<_> = guard.headers(&passage).into_iter().map(|(name, _)| name).collect();
+        (steps, passage.binding(&guard).unwrap().limit, names.join(" "))
+    };
+    use Step::{Admit, Check, Deny, Peek, Take};
+    let of_rate = || String::from("RateLimit-Policy RateLimit");
+    assert_eq!(play("1/s", Taken::Yes), (vec![Peek, Take(2), Check(1), Take(0), Admit], 1, of_rate()));
+    assert_eq!(play("0/s", Taken::Yes), (vec![Peek, Deny(1, 429)], 1, of_rate()));
+    assert_eq!(play("1/s", Taken::Full), (vec![Peek, Take(2), Deny(2, 503)], 2, "Retry-After".into()));
+    assert_eq!(play("1/s", Taken::KeyLimit), (vec![Peek, Take(2), Deny(2, 429)], 2, "Retry-After".into()));
 }

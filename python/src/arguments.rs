@@ -134,9 +134,25 @@ fn integer<'py>(value: &Bound<'py, PyAny>) -> Option<Bound<'py, PyAny>> {
     value.call_method0(intern!(value.py(), "__index__")).ok()
 }
 
+pub fn whole<'py>(name: &str, value: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+    integer(value).ok_or_else(|| wrong_type(name, "an int", value))
+}
+
 pub fn count(name: &str, value: &Bound<'_, PyAny>) -> PyResult<usize> {
-    let number = integer(value).ok_or_else(|| wrong_type(name, "an int", value))?;
-    number.extract().map_err(|_| wrong_value(name, "from 0 to sys.maxsize", value))
+    whole(name, value)?.extract().map_err(|_| wrong_value(name, "from 0 to sys.maxsize", value))
+}
+
+#[inline]
+pub fn priority(priority: Given<'_, '_>) -> PyResult<i32> {
+    let Some(value) = priority.0 else { return Ok(0) };
+    whole("priority", &value)?
+        .extract()
+        .map_err(|_| wrong_value("priority", "from -2**31 to 2**31 - 1", &value))
+}
+
+#[pyfunction]
+pub fn check_priority(value: Given<'_, '_>) -> PyResult<i32> {
+    priority(value)
 }
 
 pub fn text(name: &str, value: &Bound<'_, PyAny>) -> PyResult<String> {

@@ -5,7 +5,8 @@ use std::fmt::Display;
 use pyo3::create_exception;
 use pyo3::exceptions::{PyRuntimeError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use tickgate::{Error, ErrorKind};
+use pyo3::sync::PyOnceLock;
+use tickgate::{Error, ErrorKind, Refusal};
 
 create_exception!(
     tickgate,
@@ -23,6 +24,14 @@ pub fn from_core(error: Error) -> PyErr {
         ),
         _ => invalid(error),
     }
+}
+
+pub fn from_refusal(py: Python<'_>, refusal: Refusal) -> PyErr {
+    static MAKE: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    let make = MAKE.import(py, "tickgate._overloaded", "refusal");
+    let error =
+        make.and_then(|make| make.call1((refusal.message(), refusal.is_key_limit(), refusal.is_timeout())));
+    error.map_or_else(|failure| failure, PyErr::from_value)
 }
 
 #[cold]

@@ -4,8 +4,9 @@ use std::sync::Mutex;
 
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
+use pyo3::sync::PyOnceLock;
 use pyo3::types::PyString;
-use tickgate::bindings::guard::{self, Headers, Step, gather, merge};
+use tickgate::bindings::guard::{self, Headers, Kind, Step, Taken, gather, merge};
 use tickgate::http::{ClientKeys, HeaderStyle};
 
 use crate::arguments::{Given, count, text};
@@ -48,10 +49,10 @@ pub struct Guard(guard::Guard);
 
 #[pymethods]
 impl Guard {
-    /// Each limit is any name, a policy, whether its limiter is remote, and whether it is a dry run.
+    /// Each limit is any name, the policy of a rate, whether its limiter is remote, and whether it is a dry run.
     #[new]
     fn new(
-        limits: Vec<(Option<PyBackedStr>, Bound<'_, Policy>, bool, bool)>,
+        limits: Vec<(Option<PyBackedStr>, Option<Bound<'_, Policy>>, bool, bool)>,
         unnamed: &str,
         style: &str,
         trusted_proxies: &Bound<'_, PyAny>,
@@ -60,12 +61,14 @@ impl Guard {
         let keys = client_keys(trusted_proxies, ipv6_prefix)?;
         let mut guard = guard::Guard::new(header_style(style)?, keys, limits.len()).map_err(invalid)?;
         for (name, policy, is_remote, is_dry_run) in limits {
+            let kind = match &policy {
+                Some(policy) if is_remote => Kind::Remote(&policy.get().0),
+                Some(policy) => Kind::Local(&policy.get().0),
+                None => Kind::InFlight,
+            };
             guard
-                .add(name.as_deref().unwrap_or(unnamed), name.is_some(), &policy.get().0, is_remote)
+                .add(name.as_deref().unwrap_or(unnamed), name.is_some(), kind, is_dry_run)
                 .map_err(invalid)?;
-            if is_dry_run {
-                guard.make_last_dry_run();
-            }
         }
         Ok(Self(guard))
     }
@@ -100,18 +103,34 @@ impl Passage {
         policy.to_admit(cost).map(|cost| lock(&self.1).add(cost))
     }
 
-    /// The step's name, and the limit that it is about.
-    fn step(&self) -> (&'static str, usize) {
+    fn add_slot(&self) {
+        lock(&self.1).add(Default::default());
+    }
+
+    /// The step's name, the limit that it is about, and the status of a denial.
+    fn step(&self) -> (&'static str, usize, u16) {
         match lock(&self.1).step(&self.0.get().0) {
-            Step::Peek => ("peek", 0),
-            Step::Check(limit) => ("check", limit),
-            Step::Admit => ("admit", 0),
-            Step::Deny(limit) => ("deny", limit),
+            Step::Peek => ("peek", 0, 0),
+            Step::Take(limit) => ("take", limit, 0),
+            Step::Check(limit) => ("check", limit, 0),
+            Step::Admit => ("admit", 0, 0),
+            Step::Deny(limit, status) => ("deny", limit, status),
         }
     }
 
     fn answer(&self, limit: usize, decision: &Decision) {
         lock(&self.1).answer(limit, &decision.policy.get().0, &decision.core);
+    }
+
+    /// Takes what came of asking for a slot, and gives it as a decision.
+    fn take(&self, py: Python<'_>, limit: usize, has_slot: bool, is_key_limit: bool) -> PyResult<Decision> {
+        // The decision has no rules, so nothing of its policy is ever shown.
+        static POLICY: PyOnceLock<Py<Policy>> = PyOnceLock::new();
+        let policy =
+            POLICY.get_or_try_init(py, || Py::new(py, Policy::new(&PyString::new(py, "1/s"), None)?))?;
+        let taken = Taken::new(has_slot, is_key_limit);
+        lock(&self.1).take(limit, taken);
+        Ok(Decision { core: taken.decision(), policy: policy.clone_ref(py), degraded: false })
     }
 
     /// The limit that binds, and its slack.

@@ -3,6 +3,7 @@
 //! The Python in ../tickgate sleeps and sends. `_native.pyi` there has these signatures.
 
 mod arguments;
+mod concurrency;
 mod decision;
 mod errors;
 mod guard;
@@ -11,6 +12,7 @@ mod operation;
 mod policy;
 mod records;
 mod shortcut;
+mod slot;
 mod store;
 mod table;
 mod time_source;
@@ -31,21 +33,27 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add("TableFullError", module.py().get_type::<errors::TableFullError>())?;
+    module.add_class::<concurrency::NativePool>()?;
     module.add_class::<decision::Decision>()?;
     module.add_class::<guard::Guard>()?;
     module.add_class::<guard::Passage>()?;
     module.add_class::<limiter::Limiter>()?;
     module.add_class::<operation::Operation>()?;
     module.add_class::<policy::Policy>()?;
+    module.add_class::<slot::Slot>()?;
     module.add_class::<store::SharedPolicy>()?;
     module.add_class::<store::StoreClient>()?;
     module.add_class::<wait::Line>()?;
     module.add("HEADER_NAMES", tickgate::bindings::guard::HEADER_NAMES)?;
+    module.add_function(wrap_pyfunction!(arguments::check_priority, module)?)?;
     module.add_function(wrap_pyfunction!(arguments::key_id, module)?)?;
     module.add_function(wrap_pyfunction!(arguments::nanoseconds, module)?)?;
     module.add_function(wrap_pyfunction!(guard::address_key, module)?)?;
     module.add_function(wrap_pyfunction!(guard::merge_headers, module)?)?;
     module.add_function(wrap_pyfunction!(shortcut::add_shortcuts, module)?)?;
+    module.add_function(wrap_pyfunction!(slot::check_outcome, module)?)?;
+    module.add_function(wrap_pyfunction!(slot::outcome_of_end, module)?)?;
+    module.add_function(wrap_pyfunction!(store::lease_policy, module)?)?;
     module.add_function(wrap_pyfunction!(store::serve, module)?)?;
     Ok(())
 }

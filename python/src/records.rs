@@ -4,7 +4,7 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyTuple, PyType};
 use tickgate::bindings::MAX_SLICE_COUNTS;
-use tickgate::{Decision, Error, Policy, Stats, Status};
+use tickgate::{ConcurrencyStatus, Decision, Error, Policy, Stats, Status};
 
 const MODULE: &str = "tickgate._records";
 
@@ -73,4 +73,9 @@ pub fn stats(py: Python<'_>, stats: Stats) -> PyResult<Bound<'_, PyAny>> {
     static CLASS: PyOnceLock<Py<PyType>> = PyOnceLock::new();
     let Stats { keys, admissions, denials, evictions, refusals, .. } = stats;
     CLASS.import(py, MODULE, "Stats")?.call1((keys, admissions, denials, evictions, refusals))
+}
+
+pub fn concurrency_status(py: Python<'_>, status: ConcurrencyStatus) -> PyResult<Bound<'_, PyAny>> {
+    static CLASS: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+    CLASS.import(py, MODULE, "ConcurrencyStatus")?.call1((status.limit, status.in_flight, status.waiting))
 }

@@ -20,8 +20,9 @@ use crate::time_source::{Now, TimeSource};
 /// command that caused it, and whether the key's value is at fault.
 type Spelt = (Py<PyAny>, &'static str, Py<PyAny>, Option<(String, Option<usize>, bool)>);
 
-/// What Python gave with a call, and the policy that its decision is to have.
-type Caller = (Py<PyAny>, Py<Policy>);
+/// What Python gave with a call, and the policy that its decision is to have. Nobody waits for the
+/// refund in a lease's renewal.
+type Caller = Option<(Py<PyAny>, Py<Policy>)>;
 
 /// A policy that a store can hold.
 #[pyclass(frozen, module = "tickgate._native")]
@@ -37,6 +38,14 @@ impl SharedPolicy {
         let core = store::SharedPolicy::new((*policy.get().0).clone());
         Ok(Self { core: core.map_err(|error| invalid(error.message()))?.into(), policy })
     }
+}
+
+/// The text of the policy under which a store holds leases. `name` is that of the limit.
+#[pyfunction]
+pub fn lease_policy(name: &str, limit: &Bound<'_, PyAny>, lease: &Bound<'_, PyAny>) -> PyResult<String> {
+    let policy =
+        store::lease_policy(arguments::count(name, limit)? as u64, arguments::duration("lease", lease)?);
+    policy.map(|policy| policy.to_string()).map_err(|error| invalid(error.message()))
 }
 
 /// The reply to a line and, if the key has changed, its log and the Unix milliseconds at which it expires.
@@ -97,6 +106,10 @@ impl StoreClient {
     }
 
     /// Returns a decision instead, if the key is being flooded and the call needs no store.
+    ///
+    /// The check for a lease has `renews`: None, or the time of the charge to refund in the same line. It
+    /// always asks the store, since other processes free slots all the time.
+    #[pyo3(signature = (caller, policy, operation, key, cost, argument, now_ns, renews=Given::NOT))]
     #[expect(clippy::too_many_arguments, reason = "they are those of a call")]
     fn submit(
         &self,
@@ -107,9 +120,12 @@ impl StoreClient {
         cost: Given<'_, '_>,
         argument: &Bound<'_, PyAny>,
         now_ns: Now<'_, '_>,
+        renews: Given<'_, '_>,
     ) -> PyResult<Py<PyAny>> {
         let (py, key) = (argument.py(), arguments::key(key)?);
         let call = operation.call(policy.policy.get(), cost, argument)?;
+        let refund = renews.0.filter(|charged_at| !charged_at.is_none());
+        let refund = refund.map(|at| Operation::Refund.call(policy.policy.get(), cost, &at)).transpose()?;
         // Time comes from the store, so this only keeps supplied timestamps apart from it.
         let reading = self.time_source.read(py, now_ns)?;
         if operation.to_core().writes() {
@@ -117,12 +133,18 @@ impl StoreClient {
         }
         let (supplied, now) = (now_ns.map(|_| reading.now), self.time_source.system.now());
         let (shared, policy) = (&policy.core, policy.policy.clone_ref(py));
-        let denial = if supplied.is_none() { lock(&self.client).deny(shared, key, &call, now) } else { None };
+        let may_deny = supplied.is_none() && renews.0.is_none();
+        let denial = if may_deny { lock(&self.client).deny(shared, key, &call, now) } else { None };
         if let Some(core) = denial {
             return Decision { core, policy, degraded: false }.into_py_any(py);
         }
-        self.event(py, |client| client.submit((caller, policy), shared.clone(), (key, call), supplied, now))?
-            .into_py_any(py)
+        let submit = |client: &mut Client<Caller>| {
+            if let Some(refund) = refund {
+                client.submit(None, shared.clone(), (key, refund), supplied, now);
+            }
+            client.submit(Some((caller, policy)), shared.clone(), (key, call), supplied, now);
+        };
+        self.event(py, submit)?.into_py_any(py)
     }
 
     /// Each command is the arguments of `execute_command`.
@@ -182,7 +204,7 @@ impl StoreClient {
             event(&mut client);
             client.take_replies()
         };
-        let spell = |Reply { caller: (caller, policy), answer, failure }| {
+        let spell = |((caller, policy), answer, failure): (_, _, Option<store::Failure>)| {
             let degraded = failure.is_some();
             let (kind, value) = match answer {
                 Answer::Decided(core) => ("value", Decision { core, policy, degraded }.into_py_any(py)?),
@@ -194,6 +216,7 @@ impl StoreClient {
             };
             Ok((caller, kind, value, failure.map(|each| (each.message, each.command, each.is_of_value))))
         };
-        replies.into_iter().map(spell).collect()
+        let awaited = |Reply { caller, answer, failure }: Reply<Caller>| Some((caller?, answer, failure));
+        replies.into_iter().filter_map(awaited).map(spell).collect()
     }
 }

@@ -5,7 +5,7 @@ of it, in which an error is a value: nobody has to collect it.
 """
 
 import asyncio
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Generator
 from concurrent.futures import Future
 from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
@@ -42,6 +42,27 @@ class Ask(NamedTuple):
         if isinstance(result, Decision) and result.allowed and not result.degraded:
             return self.start(Operation.Refund, result.at_ns)
         return None
+
+
+class Pending(Coroutine[Any, Any, T]):
+    """A coroutine to which a subclass can add the methods of `async with`."""
+
+    __slots__ = ("_coroutine",)
+
+    def __init__(self, coroutine: Coroutine[Any, Any, T]) -> None:
+        self._coroutine = coroutine
+
+    def __await__(self) -> Generator[Any, None, T]:
+        return self._coroutine.__await__()
+
+    def send(self, value: Any) -> Any:
+        return self._coroutine.send(value)
+
+    def throw(self, *exception: Any) -> Any:
+        return self._coroutine.throw(*exception)
+
+    def close(self) -> None:
+        self._coroutine.close()
 
 
 def finish(coroutine: Coroutine[Any, Any, T]) -> T:

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from ._forks import renewed_in_child
@@ -123,3 +123,7 @@ class ManualClock:
             await waiter.sleep(None)
         finally:
             self._rouse(waiter)
+
+
+def clock_for_sleep(clock: Callable[[], int] | None) -> RealTime | ManualClock:
+    return clock if isinstance(clock, ManualClock) else RealTime()

@@ -5,15 +5,19 @@ import logging
 from collections.abc import Callable, Sequence
 from math import inf
 from types import AsyncGeneratorType, GeneratorType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from . import _native
 from ._calls import Ask, result_of, when_done
+from ._concurrency import HangUp, InFlightLimiter
 from ._headers import Headers
+from ._holding import Holding, note_shed
 from ._native import Decision, Operation, Passage
-from ._options import Check, LimitDecision, Limits, Options, as_list, check_options
+from ._options import LimitDecision, Limits, Options, RateCheck, SlotCheck, read_checks
+from ._overloaded import OverloadedError
 from ._pacing import Pacing, Permit
 from ._request import Request
+from ._types import Duration, Key
 
 # Where a request's scope or environ keeps the outermost guard, and the slack and decision that bind so far.
 _BINDING = "tickgate.binding"
@@ -46,7 +50,7 @@ AWAITING, BLOCKING = Mode(is_blocking=False), Mode(is_blocking=True)
 class Verdict:
     """What one layer of middleware made of a request."""
 
-    __slots__ = ("_mode", "_request", "decision", "denial", "headers", "unsettled")
+    __slots__ = ("_mode", "_request", "decision", "denial", "headers", "holding", "status", "unsettled")
 
     def __init__(self, request: object, mode: Mode) -> None:
         self._request, self._mode = request, mode
@@ -54,7 +58,11 @@ class Verdict:
         self.decision: Decision | None = None
         # The one that denies longest, if any denies.
         self.denial: Decision | None = None
+        # That of a response to the denial.
+        self.status = 429
         self.headers: Headers = []
+        # The slots of an admitted request, which the adapter must free.
+        self.holding: Holding | None = None
         self.unsettled: Sequence[tuple[Callable[..., Any], Permit]] = ()
 
     async def settle(self, status: int) -> None:
@@ -68,6 +76,11 @@ class Verdict:
             except Exception:
                 _logger.exception("settle failed, so the booked cost stays")
 
+    def fail(self, error: BaseException) -> None:
+        """The request has ended with no response."""
+        if self.holding:
+            self.holding.free(error)
+
     async def respond(self, on_denied: Callable[..., Any]) -> Any:
         response = await self._mode.call("on_denied", on_denied, self._request, self.denial)
         if response is None:
@@ -75,16 +88,23 @@ class Verdict:
         return response
 
 
+class _SlotAsk(NamedTuple):
+    limiter: InFlightLimiter
+    key: Key
+    priority: int
+    timeout: Duration
+
+
 class Guard:
     def __init__(self, limits: Limits, options: Options, default_name: str = "default") -> None:
-        check_options(options)
+        self._checks = read_checks(limits, options)
         self.on_denied, self._exempt = options.get("on_denied"), options.get("exempt")
-        self._checks = [Check(limit, options) for limit in as_list(limits)]
-        if options.get("policy") is not None and len(self._checks) > 1:
-            raise ValueError("with several limits, policy goes on the Limit that it is for")
+        self.has_slots = any(isinstance(each, SlotCheck) for each in self._checks)
         self._core = _native.Guard(
             [
                 (each.name, each.limiter._policy, each.limiter._lines.remote, each.dry_run)
+                if isinstance(each, RateCheck)
+                else (each.name, None, False, each.dry_run)
                 for each in self._checks
             ],
             default_name,
@@ -94,7 +114,8 @@ class Guard:
         )
         self._names = self._core.names()
         self._is_followed = any(
-            each.settle is not None or each.on_decision is not None for each in self._checks
+            each.on_decision is not None or (isinstance(each, RateCheck) and each.settle is not None)
+            for each in self._checks
         )
         self._has_warned = False
 
@@ -103,7 +124,11 @@ class Guard:
         if not mode.is_blocking:
             return
         for check in self._checks:
-            if not isinstance(check.limiter, Pacing):
+            if not (
+                check.limiter._can_block
+                if isinstance(check, SlotCheck)
+                else isinstance(check.limiter, Pacing)
+            ):
                 raise TypeError(f"WSGI cannot await the calls of {type(check.limiter).__name__}")
             if mode.adapt:
                 continue
@@ -118,7 +143,9 @@ class Guard:
             _logger.warning("%s (trusted_proxies).", warning)
         return key
 
-    async def decide(self, origin: Request, request: object, mode: Mode) -> Verdict:
+    async def decide(
+        self, origin: Request, request: object, mode: Mode, hang_up: HangUp | None = None
+    ) -> Verdict:
         """`request` is what the user's functions get: `origin` itself, or the framework's own."""
         verdict = Verdict(request, mode)
         outermost, least_slack, verdict.decision = origin.raw.get(_BINDING, (self, inf, None))
@@ -127,19 +154,32 @@ class Guard:
             least_slack, verdict.decision = inf, None
         if self._exempt is not None and await mode.call("exempt", self._exempt, request):
             return verdict
-        passage, asks = Passage(self._core), []
+        passage = Passage(self._core)
+        asks: list[Any] = []
         for check in self._checks:
-            limiter, key, cost = check.limiter, check.key, check.cost
-            if callable(key):
-                key = await mode.call("key", key, request)
+            key = await mode.call("key", check.key, request) if callable(check.key) else check.key
+            if key is None:
+                key = origin.client
+            if isinstance(check, SlotCheck):
+                priority = check.priority
+                if callable(priority):
+                    priority = await mode.call("priority", priority, request)
+                passage.add_slot()
+                asks.append(_SlotAsk(check.limiter, key, 0 if priority is None else priority, check.timeout))
+                continue
+            limiter, cost = check.limiter, check.cost
             if callable(cost):
                 cost = await mode.call("cost", cost, request)
             if check.policy is not None:
                 limiter = check.limiter_under(await mode.call("policy", check.policy, request))
             policy = limiter._policy
             passage.add(policy, cost)
-            asks.append(Ask(limiter, policy, origin.client if key is None else key, cost))
-        decisions, verdict.denial = await _pass(passage, asks, blocking=mode.is_blocking)
+            asks.append(Ask(limiter, policy, key, cost))
+        if self.has_slots:
+            verdict.holding = Holding(origin.raw)
+        decisions = await _pass(passage, asks, verdict, mode.is_blocking, hang_up)
+        if verdict.status == 503:
+            note_shed(origin.raw)
         verdict.headers = passage.headers()
         index, slack = passage.binding()
         if slack <= least_slack:
@@ -147,13 +187,17 @@ class Guard:
             origin.raw[_BINDING] = outermost, slack, verdict.decision
         if self._is_followed:
             verdict.unsettled = [] if verdict.denial is not None else self._permits(asks, decisions)
-            await self._report(request, mode, asks, decisions)
+            try:
+                await self._report(request, mode, asks, decisions)
+            except BaseException as error:
+                verdict.fail(error)
+                raise
         return verdict
 
     def _permits(self, asks: list[Ask], decisions: dict[int, Decision]) -> list[tuple[Any, Permit]]:
         permits = []
         for index, check in enumerate(self._checks):
-            if check.settle is not None and decisions[index].allowed:
+            if isinstance(check, RateCheck) and check.settle is not None and decisions[index].allowed:
                 limiter, policy, key, cost = asks[index]
                 permits.append(
                     (check.settle, Permit(limiter, key, policy.resolve(cost), decisions[index], policy))
@@ -161,10 +205,11 @@ class Guard:
         return permits
 
     async def _report(
-        self, request: object, mode: Mode, asks: list[Ask], decisions: dict[int, Decision]
+        self, request: object, mode: Mode, asks: list[Ask | _SlotAsk], decisions: dict[int, Decision]
     ) -> None:
         for index, check in enumerate(self._checks):
-            if check.on_decision is not None:
+            # A slot is not asked for once the request is denied.
+            if check.on_decision is not None and index in decisions:
                 record = LimitDecision(self._names[index], asks[index].key, decisions[index], check.dry_run)
                 try:
                     await mode.call("on_decision", check.on_decision, request, record)
@@ -173,28 +218,43 @@ class Guard:
 
 
 async def _pass(
-    passage: Passage, asks: list[Ask], *, blocking: bool
-) -> tuple[dict[int, Decision], Decision | None]:
-    """Each limit's decision, and any denial. Nothing stays charged unless the request is admitted."""
+    passage: Passage, asks: list[Any], verdict: Verdict, blocking: bool, hang_up: HangUp | None
+) -> dict[int, Decision]:
+    """Each limit's decision. Nothing stays charged or taken unless the request is admitted."""
     decisions: dict[int, Decision] = {}
     charges: dict[int, Any] = {}
+    holding, verdict.holding = verdict.holding, None
     try:
         while True:
-            step, index = passage.step()
+            step, index, status = passage.step()
             match step:
                 case "peek":
-                    calls = dict(enumerate(ask.start(Operation.Peek) for ask in asks))
+                    calls = {
+                        at: ask.start(Operation.Peek) for at, ask in enumerate(asks) if isinstance(ask, Ask)
+                    }
                 case "check":
                     charges[index] = asks[index].start(Operation.Reserve, 0)
                     calls = {index: charges[index]}
+                case "take":
+                    limiter, *terms = asks[index]
+                    try:
+                        cast("Holding", holding).slots.append(await limiter._take(*terms, blocking, hang_up))
+                        decisions[index] = passage.take(index, True, False)
+                    except OverloadedError as refusal:
+                        decisions[index] = passage.take(index, False, refusal.is_key_limit)
+                    continue
                 case "admit":
                     charges.clear()
-                    return decisions, None
+                    verdict.holding, holding = holding, None
+                    return decisions
                 case "deny":
-                    return decisions, decisions[index]
+                    verdict.denial, verdict.status = decisions[index], status
+                    return decisions
             for index, started in calls.items():
                 decisions[index] = await result_of(started, blocking=blocking)
                 passage.answer(index, decisions[index])
     finally:
+        if holding:
+            holding.free()
         for index, started in charges.items():
             when_done(started, asks[index].give_back)

@@ -9,10 +9,13 @@ Headers: TypeAlias = list[tuple[str, str]]
 
 _OUR_NAMES = {name.lower() for name in HEADER_NAMES}
 
-DENIAL_TEXT = "Too Many Requests"
-DENIAL_BODY = f"{DENIAL_TEXT}\n".encode()
+DENIAL_TEXT = {429: "Too Many Requests", 503: "Service Unavailable"}
+DENIAL_BODY = {status: f"{text}\n".encode() for status, text in DENIAL_TEXT.items()}
 DENIAL_TYPE = "text/plain; charset=utf-8"
-DENIAL_HEADERS = [("Content-Type", DENIAL_TYPE), ("Content-Length", str(len(DENIAL_BODY)))]
+DENIAL_HEADERS = {
+    status: [("Content-Type", DENIAL_TYPE), ("Content-Length", str(len(body)))]
+    for status, body in DENIAL_BODY.items()
+}
 
 
 def add_headers(lines: Headers, own: Headers, *, is_outer: bool = True) -> Headers:

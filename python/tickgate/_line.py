@@ -8,8 +8,8 @@ from functools import partial
 from typing import TYPE_CHECKING, cast
 
 from . import _native
-from ._calls import when_done
-from ._clock import ManualClock, RealTime
+from ._calls import Ask, when_done
+from ._clock import ManualClock, clock_for_sleep
 from ._forks import renewed_in_child
 from ._native import Decision, Operation, key_id
 from ._types import Key
@@ -33,7 +33,7 @@ class Lines:
     """The waiters of one limiter, through all its handles. If it is `remote`, its calls do I/O."""
 
     def __init__(self, clock: Callable[[], int] | None = None, *, remote: bool) -> None:
-        self.clock = clock if isinstance(clock, ManualClock) else RealTime()
+        self.clock = clock_for_sleep(clock)
         self.remote = remote
         self._renew()
         renewed_in_child.add(self)
@@ -59,9 +59,9 @@ class Lines:
                 line.core.hear(Operation.Refund)
                 line.follow()
 
-    async def wait(self, waiter: Waiter) -> Decision:
+    async def wait(self, waiter: Waiter, ask: Ask, deadline: int) -> Decision:
         """Stand in the key's line until admitted."""
-        key = waiter.ask.key
+        key, waiter.ask, waiter.deadline = ask.key, ask, deadline
         with self.lock:
             line = self.find(key) or self.by_key.setdefault(key_id(key), Line(self, key))
             waiter.ticket = next(_tickets)

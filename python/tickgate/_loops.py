@@ -2,7 +2,7 @@
 
 import asyncio
 import sys
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future
 from typing import Any
 
@@ -28,3 +28,17 @@ def shielded(future: "Future[Any] | asyncio.Future[Any]") -> Awaitable[Any]:
 
 async def next_turn() -> None:
     await (sys.modules["trio"] if is_in_trio() else asyncio).sleep(0)
+
+
+async def beside(main: Callable[[], Awaitable[None]], other: Callable[[], Coroutine[Any, Any, None]]) -> None:
+    """Run `other` for as long as `main` runs. Neither may raise."""
+    if is_in_trio():
+        from . import _trio
+
+        return await _trio.beside(main, other)
+    task = asyncio.create_task(other())
+    try:
+        await main()
+    finally:
+        task.cancel()
+    await asyncio.wait([task])

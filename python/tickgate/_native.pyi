@@ -3,8 +3,8 @@ from typing import Any, ClassVar, Literal, TypeAlias, final
 
 from typing_extensions import Self, disjoint_base
 
-from ._records import Rule, RuleDecision, RuleStatus, Stats
-from ._types import Cost, Duration, HeaderStyle, Key, OnFull
+from ._records import ConcurrencyStatus, Rule, RuleDecision, RuleStatus, Stats
+from ._types import Cost, Duration, HeaderStyle, Key, OnFull, Outcome
 
 __all__ = [
     "HEADER_NAMES",
@@ -12,18 +12,24 @@ __all__ = [
     "Guard",
     "Line",
     "NativeLimiter",
+    "NativePool",
     "Operation",
     "Passage",
     "Policy",
     "SharedPolicy",
+    "Slot",
     "StoreClient",
     "TableFullError",
     "__version__",
     "add_shortcuts",
     "address_key",
+    "check_outcome",
+    "check_priority",
     "key_id",
+    "lease_policy",
     "merge_headers",
     "nanoseconds",
+    "outcome_of_end",
     "serve",
 ]
 
@@ -34,7 +40,7 @@ _Headers: TypeAlias = list[tuple[str, str]]
 _Step: TypeAlias = tuple[
     Literal["ask", "refund", "wake", "forget", "sleep", "go", "timed out", "never", "failed"], int, int
 ]
-_Limits: TypeAlias = Sequence[tuple[str | None, Policy, bool, bool]]
+_Limits: TypeAlias = Sequence[tuple[str | None, Policy | None, bool, bool]]
 _Fault: TypeAlias = Literal["no script", "cross slot", "crowded", "refused", "error"]
 _Reply: TypeAlias = tuple[
     Any, Literal["value", "state", "local", "raise"], Any, tuple[str, int | None, bool] | None
@@ -121,6 +127,37 @@ class NativeLimiter:
     @property
     def _policy(self) -> Policy: ...
 
+@disjoint_base
+class NativePool:
+    def __new__(
+        cls,
+        limit: int | Literal["auto"],
+        *,
+        per_key: int | None = None,
+        queue: int = 0,
+        min_limit: int | None = None,
+        max_limit: int | None = None,
+        clock: Callable[[], int] | None = None,
+    ) -> Self: ...
+    def try_acquire(self, key: Key = "", *, priority: int = 0, now_ns: int | None = None) -> Slot | None:
+        """Return a Slot, or None if there is no room now."""
+    def status(self) -> ConcurrencyStatus:
+        """Return the limit, the slots that are taken, and the callers that wait."""
+    def _enter(self, key: Key, priority: int, timeout: Duration | None) -> Slot | int: ...
+    def _has_answer(self, ticket: int) -> bool: ...
+    def _answer(self, ticket: int) -> Slot: ...
+    def _leave(self, ticket: int) -> None: ...
+    def _restart(self) -> None: ...
+
+@final
+class Slot:
+    """One slot of a ConcurrencyLimiter. Release it, or use it in a `with` statement."""
+
+    def release(self, outcome: Outcome = "ok", *, now_ns: int | None = None) -> bool:
+        """Free the slot. Only the first call does anything, and returns True."""
+    def __enter__(self) -> Self: ...
+    def __exit__(self, kind: object, error: object, traceback: object, /) -> None: ...
+
 @final
 class Policy:
     def __new__(cls, policy: str, algorithm: str | None = None) -> Self: ...
@@ -162,7 +199,9 @@ class Guard:
 class Passage:
     def __new__(cls, guard: Guard) -> Self: ...
     def add(self, policy: Policy, cost: Cost) -> None: ...
-    def step(self) -> tuple[Literal["peek", "check", "admit", "deny"], int]: ...
+    def add_slot(self) -> None: ...
+    def step(self) -> tuple[Literal["peek", "take", "check", "admit", "deny"], int, int]: ...
+    def take(self, limit: int, has_slot: bool, is_key_limit: bool) -> Decision: ...
     def answer(self, limit: int, decision: Decision) -> None: ...
     def binding(self) -> tuple[int, int]: ...
     def headers(self) -> _Headers: ...
@@ -192,6 +231,7 @@ class StoreClient:
         cost: Cost,
         argument: Any,
         now_ns: int | None,
+        renews: int | None = ...,
     ) -> list[_Reply] | Decision: ...
     def take_off(self) -> tuple[int, list[tuple[Any, ...]]] | None: ...
     def land(self, flight: int, results: Sequence[bytes | _Fault]) -> list[_Reply]: ...
@@ -201,7 +241,11 @@ class StoreClient:
 
 def add_shortcuts(cls: type[NativeLimiter], /) -> None: ...
 def address_key(peer: str, forwarded_for: str, trusted_proxies: int, ipv6_prefix: int) -> str: ...
+def check_outcome(outcome: Outcome) -> None: ...
+def check_priority(value: int) -> int: ...
 def key_id(key: Key) -> int: ...
+def lease_policy(name: str, limit: int, lease: Duration) -> str: ...
 def merge_headers(present: _Headers, own: _Headers, is_outer: bool) -> _Headers: ...
 def nanoseconds(name: str, value: Duration) -> int: ...
+def outcome_of_end(end: int | BaseException) -> Outcome: ...
 def serve(stored: str | None, line: str, stamp: int) -> tuple[str, tuple[str, int] | None]: ...

@@ -6,16 +6,15 @@ A limiter gives `_policy`, `_start` and `_lines`, and tells the lines of each op
 import functools
 import inspect
 import threading
-from collections.abc import AsyncIterator, Callable, Coroutine, Generator
+from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
-from ._calls import Ask, Starts, finish, result_of
+from ._calls import Ask, Pending, Starts, finish, result_of
 from ._line import Lines, never_fits, timed_out
-from ._loops import is_in_trio
 from ._native import Decision, Operation, Policy, key_id, nanoseconds
 from ._types import Cost, Duration, Key
-from ._waiter import FOREVER, TaskWaiter, ThreadWaiter, Waiter
+from ._waiter import FOREVER, ThreadWaiter, Waiter, task_waiter
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -71,25 +70,10 @@ class Permit:
         return f"Permit(cost={self._ask.cost!r}, settled={self._settled.locked()})"
 
 
-class PendingPermit(Coroutine[Any, Any, Permit]):
+class PendingPermit(Pending[Permit]):
     """A coroutine that gives a Permit, and that `async with` takes too."""
 
-    __slots__ = ("_coroutine",)
-
-    def __init__(self, coroutine: Coroutine[Any, Any, Permit]) -> None:
-        self._coroutine = coroutine
-
-    def __await__(self) -> Generator[Any, None, Permit]:
-        return self._coroutine.__await__()
-
-    def send(self, value: Any) -> Any:
-        return self._coroutine.send(value)
-
-    def throw(self, *exception: Any) -> Any:
-        return self._coroutine.throw(*exception)
-
-    def close(self) -> None:
-        self._coroutine.close()
+    __slots__ = ()
 
     async def __aenter__(self) -> Permit:
         return await self._coroutine
@@ -119,7 +103,7 @@ class AsyncPacing:
         Callers are served in order of arrival. It raises TimeoutError after `timeout` seconds,
         and ValueError at once for a cost that can never fit. Cancelling it loses no quota.
         """
-        return PendingPermit(self._acquire(key, cost, timeout, _task_waiter))
+        return PendingPermit(self._acquire(key, cost, timeout, task_waiter))
 
     @overload
     def throttle(self, function: F, /) -> F: ...
@@ -155,7 +139,7 @@ class AsyncPacing:
         return _throttled(self, function, key, cost, timeout)
 
     async def _acquire(
-        self, key: Key, cost: Cost, timeout: Duration | None, new_waiter: Callable[[Ask, int], Waiter]
+        self, key: Key, cost: Cost, timeout: Duration | None, new_waiter: Callable[[], Waiter]
     ) -> Permit:
         lines, policy = self._lines, self._policy
         cost, timeout_ns = policy.resolve(cost), _timeout_ns(timeout)
@@ -168,7 +152,7 @@ class AsyncPacing:
         if not policy.can_fit(cost):
             raise never_fits()
         deadline = FOREVER if timeout_ns is None else lines.clock() + timeout_ns
-        decision = await lines.wait(new_waiter(Ask(self, policy, key, cost), deadline))
+        decision = await lines.wait(new_waiter(), Ask(self, policy, key, cost), deadline)
         return Permit(self, key, cost, decision, policy)
 
 
@@ -184,14 +168,6 @@ class Pacing(AsyncPacing):
         and ValueError at once for a cost that can never fit. Ctrl-C ends it, and loses no quota.
         """
         return finish(self._acquire(key, cost, timeout, ThreadWaiter))
-
-
-def _task_waiter(ask: Ask, deadline: int) -> Waiter:
-    if is_in_trio():
-        from ._trio import TrioWaiter
-
-        return TrioWaiter(ask, deadline)
-    return TaskWaiter(ask, deadline)
 
 
 def _timeout_ns(timeout: Duration | None) -> int | None:

@@ -54,3 +54,14 @@ class Stats(NamedTuple):
     denials: int
     evictions: int
     refusals: int
+
+
+class ConcurrencyStatus(NamedTuple):
+    """How full a limit on work in flight is.
+
+    `in_flight` may be above `limit` just after that has fallen. `waiting` counts this process's callers.
+    """
+
+    limit: int
+    in_flight: int
+    waiting: int

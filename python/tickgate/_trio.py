@@ -1,5 +1,6 @@
 """Waiting in trio, which anyio may run on too. It is imported only by a task of trio's."""
 
+from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from math import inf
@@ -7,7 +8,6 @@ from typing import Any
 
 import trio
 
-from ._calls import Ask
 from ._waiter import Waiter
 
 
@@ -15,8 +15,8 @@ class TrioWaiter(Waiter):
     __slots__ = ("_event", "_is_woken")
     loop: trio.lowlevel.TrioToken
 
-    def __init__(self, ask: Ask, deadline: int) -> None:
-        super().__init__(ask, deadline, trio.lowlevel.current_trio_token())
+    def __init__(self) -> None:
+        super().__init__(trio.lowlevel.current_trio_token())
         self._event, self._is_woken = trio.Event(), False
 
     def wake(self) -> None:
@@ -40,6 +40,13 @@ async def result_from_thread(future: Future[Any]) -> Any:
     future.add_done_callback(lambda _: _set_soon(token, done))
     await done.wait()
     return future.result()
+
+
+async def beside(main: Callable[[], Awaitable[None]], other: Callable[[], Awaitable[None]]) -> None:
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(other)
+        await main()
+        nursery.cancel_scope.cancel()
 
 
 def _set_soon(token: trio.lowlevel.TrioToken, event: trio.Event) -> None:

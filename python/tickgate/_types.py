@@ -9,3 +9,4 @@ Cost: TypeAlias = int | Mapping[str, int]
 Duration: TypeAlias = float | timedelta
 HeaderStyle: TypeAlias = Literal["draft-10", "x-ratelimit", "retry-after"]
 OnFull: TypeAlias = Literal["evict", "deny"]
+Outcome: TypeAlias = Literal["ok", "overloaded", "ignored"]

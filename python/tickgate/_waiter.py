@@ -3,8 +3,10 @@
 import asyncio
 import threading
 from abc import ABC, abstractmethod
+from queue import Empty, SimpleQueue
 
 from ._calls import Ask
+from ._loops import is_in_trio
 from ._native import Decision
 
 FOREVER = 2**64 - 1
@@ -14,13 +16,12 @@ _LONGEST_THREAD_SLEEP = 0.5
 
 
 class Waiter(ABC):
-    """Times are nanoseconds on the clock of the waiter's line."""
-
     __slots__ = ("answer", "ask", "deadline", "loop", "ticket")
+    # A rate's line sets these. The deadline is in nanoseconds on its clock.
+    ask: Ask
+    deadline: int
 
-    def __init__(self, ask: Ask, deadline: int, loop: object) -> None:
-        self.ask = ask
-        self.deadline = deadline
+    def __init__(self, loop: object) -> None:
         # Tasks of one event loop stall together. A thread has None.
         self.loop = loop
         self.ticket = 0
@@ -43,33 +44,42 @@ class Waiter(ABC):
 
 
 class ThreadWaiter(Waiter):
-    __slots__ = ("_woken",)
+    __slots__ = ("_wakes",)
 
-    def __init__(self, ask: Ask, deadline: int) -> None:
-        super().__init__(ask, deadline, None)
-        self._woken = threading.Event()
+    def __init__(self) -> None:
+        super().__init__(None)
+        # Unlike an Event, this is reentrant, and a slot that the collector frees wakes from anywhere.
+        self._wakes: SimpleQueue[None] = SimpleQueue()
 
     def wake(self) -> None:
-        self._woken.set()
+        self._wakes.put(None)
 
     def is_woken(self) -> bool:
-        return self._woken.is_set()
+        return not self._wakes.empty()
 
     async def sleep(self, seconds: float | None) -> None:
         if seconds is None:
-            while not self._woken.wait(_LONGEST_THREAD_SLEEP):
+            while not self._wait(_LONGEST_THREAD_SLEEP):
                 pass
         else:
-            self._woken.wait(min(seconds, _LONGEST_THREAD_SLEEP))
-        self._woken.clear()
+            self._wait(min(max(seconds, 0), _LONGEST_THREAD_SLEEP))
+        while self.is_woken():
+            self._wakes.get()
+
+    def _wait(self, seconds: float) -> bool:
+        try:
+            self._wakes.get(timeout=seconds)
+        except Empty:
+            return False
+        return True
 
 
 class TaskWaiter(Waiter):
     __slots__ = ("_future", "_thread")
     loop: asyncio.AbstractEventLoop
 
-    def __init__(self, ask: Ask, deadline: int) -> None:
-        super().__init__(ask, deadline, asyncio.get_running_loop())
+    def __init__(self) -> None:
+        super().__init__(asyncio.get_running_loop())
         self._thread = threading.get_ident()
         self._future: asyncio.Future[None] = self.loop.create_future()
 
@@ -101,3 +111,11 @@ class TaskWaiter(Waiter):
     def _ring(self) -> None:
         if not self._future.done():
             self._future.set_result(None)
+
+
+def task_waiter() -> Waiter:
+    if is_in_trio():
+        from ._trio import TrioWaiter
+
+        return TrioWaiter()
+    return TaskWaiter()

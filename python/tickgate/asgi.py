@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ._guard import AWAITING, Guard, Verdict
 from ._headers import DENIAL_BODY, DENIAL_HEADERS, Headers, add_raw_headers
+from ._holding import Holding
+from ._inbox import Inbox
 from ._options import Limits, Options
 from ._request import UNSETTLED, AsgiRequest, takes_response
 from ._responses import django_parts
@@ -23,12 +25,13 @@ _Send: TypeAlias = Callable[[_Message], Awaitable[None]]
 _App: TypeAlias = Callable[[Any, Any, Any], Awaitable[None]]
 
 _WITH_HEADERS = {"http.response.start", "websocket.accept", "websocket.http.response.start"}
+_BODIES = {"http.response.body", "http.response.pathsend", "websocket.http.response.body"}
 # No stack is this deep, but a proxy object can seem endless.
 _MOST_LAYERS = 100
 
 
 class RateLimitMiddleware:
-    """Answers a request that is over a limit with 429, and tells every client what it has left.
+    """Answers a request that is over a limit with 429 or 503, and tells every client what it has left.
 
         app.add_middleware(RateLimitMiddleware, limits="100/minute")
 
@@ -60,18 +63,46 @@ class RateLimitMiddleware:
         if scope["type"] not in ("http", "websocket"):
             return await self.app(scope, receive, send)
         request = AsgiRequest(scope, guard.client_key)
-        verdict = await guard.decide(request, request, AWAITING)
+        inbox = Inbox(receive) if guard.has_slots else None
+        verdict = await guard.decide(request, request, AWAITING, inbox.hang_up if inbox else None)
         scope.setdefault("state", {})["tickgate"] = verdict.decision
         if verdict.denial is None:
             app = self.app
         elif not takes_response(scope):
             app = _refuse_handshake
         elif guard.on_denied is None:
-            app = partial(_respond, 429, DENIAL_HEADERS, DENIAL_BODY)
+            app = partial(
+                _respond, verdict.status, DENIAL_HEADERS[verdict.status], DENIAL_BODY[verdict.status]
+            )
         else:
             response = await verdict.respond(guard.on_denied)
             app = response if callable(response) else partial(_respond, *django_parts(response))
-        await _serve(app, verdict, scope, receive, send)
+        if inbox and verdict.holding:
+            app = partial(_hold, app, verdict.holding, inbox)
+        await _serve(app, verdict, scope, inbox.receive if inbox else receive, send)
+
+
+async def _hold(
+    app: _App, holding: Holding, inbox: Inbox, scope: _Message, receive: _Receive, send: _Send
+) -> None:
+    """A hang-up frees no slot until the application stops, since its work is still in flight."""
+
+    async def send_then_free(message: _Message) -> None:
+        kind = message["type"]
+        if kind in _WITH_HEADERS:
+            holding.status = message.get("status", 101)
+        await send(message)
+        is_last = kind in _BODIES and not message.get("more_body")
+        # Background tasks may follow. After a 500 comes the exception, which may be a timeout.
+        if (is_last or kind == "websocket.accept") and holding.status != 500:
+            holding.free(None if inbox.has_hung_up else holding.status)
+
+    try:
+        await app(scope, receive, send_then_free)
+    except BaseException as error:
+        holding.free(error)
+        raise
+    holding.free()
 
 
 async def _serve(app: _App, verdict: Verdict, scope: _Message, receive: _Receive, send: _Send) -> None:

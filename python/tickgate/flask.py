@@ -13,12 +13,14 @@ from flask import (
     g,
     got_request_exception,
     request,
+    request_tearing_down,
 )
 from werkzeug.exceptions import HTTPException
 
 from ._calls import finish
 from ._guard import Guard, Mode
 from ._headers import DENIAL_BODY, DENIAL_TYPE, set_headers
+from ._holding import HeldBody, free_all
 from ._options import Limits, Options, check_options
 from ._request import RAISED, WsgiRequest
 
@@ -37,7 +39,7 @@ _NOT_INHERITED = "policy", "dry_run", "settle", "cost"
 
 
 class RateLimit:
-    """Answers a request that is over a limit with 429, and tells every client what it has left.
+    """Answers a request that is over a limit with 429 or 503, and tells every client what it has left.
 
         limiter = RateLimit(app, "100/minute", key=lambda request: session.get("user"))
 
@@ -132,11 +134,18 @@ def _enter(guard: Guard) -> Response | None:
     """The response to a denial, if there is one."""
     verdict = finish(guard.decide(WsgiRequest(request.environ, guard.client_key), request, _MODE))
     g.tickgate = verdict.decision
+    if holding := verdict.holding:
+        holding.join_request()
 
     @after_this_request
     def leave(response: Response) -> Response:
         if verdict.unsettled and not (response.status_code == 500 and request.environ.get(RAISED)):
             finish(verdict.settle(response.status_code))
+        if holding and response.is_streamed:
+            holding.status = response.status_code
+            response.response = HeldBody(response.response, holding)
+        elif holding:
+            holding.free(response.status_code)
         # These functions run from the outside in.
         set_headers(cast("Any", response.headers), verdict.headers, is_outer=False)
         return response
@@ -144,10 +153,12 @@ def _enter(guard: Guard) -> Response | None:
     if verdict.denial is None:
         return None
     if guard.on_denied is None:
-        return current_app.response_class(DENIAL_BODY, 429, content_type=DENIAL_TYPE)
+        return current_app.response_class(
+            DENIAL_BODY[verdict.status], verdict.status, content_type=DENIAL_TYPE
+        )
     response = current_app.make_response(finish(verdict.respond(guard.on_denied)))
     if response.status_code == 200:
-        response.status_code = 429
+        response.status_code = verdict.status
     return response
 
 
@@ -155,3 +166,11 @@ def _enter(guard: Guard) -> Response | None:
 def _note_exception(sender: Flask, exception: Exception, **_: object) -> None:
     # `abort` is one way to answer.
     request.environ[RAISED] = not isinstance(exception, HTTPException)
+    if request.environ[RAISED]:
+        free_all(request.environ, exception)
+
+
+@request_tearing_down.connect
+def _free_slots(sender: Flask, exc: BaseException | None = None, **_: object) -> None:
+    """An `after_request` function that raises keeps the others from running."""
+    free_all(request.environ, exc)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from ._calls import finish
 from ._guard import BLOCKING, Guard, Verdict
 from ._headers import DENIAL_BODY, DENIAL_HEADERS, DENIAL_TEXT, add_headers
+from ._holding import HeldBody, Holding
 from ._options import Limits, Options
 from ._request import WsgiRequest
 from ._responses import django_parts
@@ -20,7 +21,7 @@ _App: TypeAlias = Callable[[dict[str, Any], Any], Iterable[bytes]]
 
 
 class RateLimitMiddleware:
-    """Answers a request that is over a limit with 429, and tells every client what it has left.
+    """Answers a request that is over a limit with 429 or 503, and tells every client what it has left.
 
         application = RateLimitMiddleware(application, "100/minute")
 
@@ -43,13 +44,22 @@ class RateLimitMiddleware:
             # A framework turns what its handler raises into a 500, and does not say so.
             if verdict.unsettled and not exc_info and not status.startswith("500"):
                 finish(verdict.settle(int(status[:3])))
+            if verdict.holding:
+                verdict.holding.status = int(status[:3])
             lines = add_headers(present, verdict.headers) if verdict.headers else present
             return start_response(status, lines, exc_info) if exc_info else start_response(status, lines)
 
+        if verdict.holding:
+            return self._hold(verdict.holding, environ, start_with_headers)
         if verdict.denial is None:
             return self.app(environ, start_with_headers)
         if self._guard.on_denied is None:
-            status_line, lines, body = f"429 {DENIAL_TEXT}", DENIAL_HEADERS, DENIAL_BODY
+            status = verdict.status
+            status_line, lines, body = (
+                f"{status} {DENIAL_TEXT[status]}",
+                DENIAL_HEADERS[status],
+                DENIAL_BODY[status],
+            )
         else:
             response = self._respond(verdict, self._guard.on_denied)
             if callable(response):
@@ -58,6 +68,17 @@ class RateLimitMiddleware:
             status_line = f"{status} {response.reason_phrase}"
         start_with_headers(status_line, lines)
         return [] if request.method == "HEAD" else [body]
+
+    def _hold(self, holding: Holding, environ: dict[str, Any], start: Callable[..., Any]) -> Iterable[bytes]:
+        try:
+            body = self.app(environ, start)
+        except BaseException as error:
+            holding.free(error)
+            raise
+        if not isinstance(body, list | tuple):
+            return HeldBody(body, holding)
+        holding.free(holding.status)
+        return body
 
     def _respond(self, verdict: Verdict, on_denied: Callable[..., Any]) -> Any:
         # Flask's `jsonify` needs the context of its app, whose `wsgi_app` this may wrap.

@@ -3,7 +3,7 @@
 use core::fmt::Display;
 
 use tickgate::bindings::Amounts;
-use tickgate::bindings::guard::{Guard, HEADER_NAMES, Passage, Step, gather, merge};
+use tickgate::bindings::guard::{Guard, HEADER_NAMES, Kind, Passage, Step, Taken, gather, merge};
 use tickgate::http::{ClientKeys, HeaderStyle, Report, headers};
 use wasm_bindgen::prelude::wasm_bindgen;
 
@@ -55,10 +55,11 @@ pub fn guard_merge(len: usize, present: usize, own_is_outer: bool) -> bool {
     })
 }
 
-/// The limit that a step is about is the first of the numbers.
+/// The limit that a step is about is the first of the numbers, and a denial's status the second.
 #[wasm_bindgen]
 pub enum GuardStep {
     Peek = 1,
+    Take,
     Check,
     Admit,
     Deny,
@@ -83,15 +84,24 @@ impl RawGuard {
     }
 
     /// The input is the limit's name.
-    pub fn add(&mut self, len: usize, named: bool, policy: &RawPolicy, is_remote: bool) -> bool {
-        self.1 = self.1.saturating_add(len.saturating_mul(64)).saturating_add(4_096);
-        with_text(len, |name| {
-            succeeds(|| room_for(self.1).and_then(|()| Ok(self.0.add(name, named, &policy.0, is_remote)?)))
-        })
+    pub fn add_rate(
+        &mut self,
+        len: usize,
+        named: bool,
+        is_dry_run: bool,
+        policy: &RawPolicy,
+        is_remote: bool,
+    ) -> bool {
+        self.add(
+            len,
+            named,
+            is_dry_run,
+            if is_remote { Kind::Remote(&policy.0) } else { Kind::Local(&policy.0) },
+        )
     }
 
-    pub fn make_last_dry_run(&mut self) {
-        self.0.make_last_dry_run();
+    pub fn add_slots(&mut self, len: usize, named: bool, is_dry_run: bool) -> bool {
+        self.add(len, named, is_dry_run, Kind::InFlight)
     }
 
     /// Outputs each limit's name, as a line.
@@ -122,8 +132,28 @@ impl RawGuard {
     }
 }
 
+impl RawGuard {
+    fn add(&mut self, len: usize, named: bool, is_dry_run: bool, kind: Kind<'_>) -> bool {
+        self.1 = self.1.saturating_add(len.saturating_mul(64)).saturating_add(4_096);
+        with_text(len, |name| {
+            succeeds(|| room_for(self.1).and_then(|()| Ok(self.0.add(name, named, kind, is_dry_run)?)))
+        })
+    }
+}
+
 #[wasm_bindgen]
 impl RawPassage {
+    pub fn add_slot(&mut self) {
+        self.0.add(Amounts::default());
+    }
+
+    /// Takes what came of asking for a slot, and puts it in the numbers as a decision.
+    pub fn take(&mut self, limit: usize, has_slot: bool, is_key_limit: bool) {
+        let taken = Taken::new(has_slot, is_key_limit);
+        self.0.take(limit, taken);
+        decision::put(&taken.decision());
+    }
+
     pub fn add(&mut self, policy: &RawPolicy, cost: f64) -> bool {
         succeeds(|| {
             self.0.add(Amounts::to_admit(&policy.0, staged_cost(&policy.0, cost, &mut None))?);
@@ -145,13 +175,14 @@ impl RawPassage {
     }
 
     pub fn step(&mut self, guard: &RawGuard) -> GuardStep {
-        let (step, limit) = match self.0.step(&guard.0) {
-            Step::Peek => (GuardStep::Peek, 0),
-            Step::Check(limit) => (GuardStep::Check, limit),
-            Step::Admit => (GuardStep::Admit, 0),
-            Step::Deny(limit) => (GuardStep::Deny, limit),
+        let (step, limit, status) = match self.0.step(&guard.0) {
+            Step::Peek => (GuardStep::Peek, 0, 0),
+            Step::Take(limit) => (GuardStep::Take, limit, 0),
+            Step::Check(limit) => (GuardStep::Check, limit, 0),
+            Step::Admit => (GuardStep::Admit, 0, 0),
+            Step::Deny(limit, status) => (GuardStep::Deny, limit, status),
         };
-        put_numbers([limit as f64]);
+        put_numbers([limit as f64, status.into()]);
         step
     }
 }

@@ -8,6 +8,7 @@
 
 extern crate alloc;
 
+mod concurrency;
 mod decision;
 mod exchange;
 mod guard;

@@ -116,7 +116,8 @@ impl RawClient {
         })
     }
 
-    /// The input is the key. A time of `supplied_ms` stands for the store's if it is not a number.
+    /// The input is the key. A time of `supplied_ms` stands for the store's if it is not a number. A
+    /// call for a lease always asks the store, since other processes free slots all the time.
     #[expect(clippy::too_many_arguments, reason = "only numbers cross cheaply")]
     pub fn submit(
         &mut self,
@@ -128,13 +129,14 @@ impl RawClient {
         argument_ms: f64,
         supplied_ms: f64,
         now_ms: f64,
+        is_for_lease: bool,
     ) -> Option<Submitted> {
         let (key, supplied) = (key(key_len), (!supplied_ms.is_nan()).then(|| now(supplied_ms)));
         let (policy, now) = (&policy.0, now(now_ms));
         let call = staged_call(policy.policy(), operation, cost, argument_ms).ok()?;
         let deny =
             |client: &mut Client<u32>| client.deny(policy, key, &call, now).as_ref().map(decision::put);
-        if supplied.is_none() && self.with_views(deny).is_some() {
+        if supplied.is_none() && !is_for_lease && self.with_views(deny).is_some() {
             return Some(Submitted::Denied);
         }
         room_for(0, self.calls).ok()?;

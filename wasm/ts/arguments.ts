@@ -54,6 +54,16 @@ export function checkTime(now: unknown, nowNs: unknown): number | bigint | undef
   return checkNanos(nowNs, "nowNs");
 }
 
+/** With none, it is infinite. */
+export function checkTimeout(timeoutMs: unknown, name = "timeoutMs"): number {
+  return timeoutMs === undefined ? Infinity : checkInteger(timeoutMs, name, MAX_SPAN_MS);
+}
+
+export function checkSignal(signal: AbortSignal | undefined): AbortSignal | undefined {
+  if (signal === undefined || typeof signal?.addEventListener === "function") return signal;
+  throw wrongType("signal", "an AbortSignal", signal);
+}
+
 export function checkKey(key: unknown): Key {
   if (typeof key === "string") return key;
   if (key === undefined) return "";

@@ -15,6 +15,7 @@ export interface Call {
   argument: number | bigint;
   /** A supplied timestamp, in milliseconds or nanoseconds. */
   now?: number | bigint | undefined;
+  isForLease?: boolean;
 }
 
 type Options = Partial<ReserveOptions & RefundOptions & BlockOptions>;

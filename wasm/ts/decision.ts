@@ -20,6 +20,8 @@ const REASONS = [null, "limit", "closed", "never", "full"] as const;
 
 export const HEADER_STYLES: readonly HeaderStyle[] = ["draft-10", "x-ratelimit", "retry-after"];
 
+const NO_POLICY = { rules: [], ruleCount: 0 } as unknown as Policy;
+
 function exact(ms: number, added: number): bigint {
   return BigInt(ms) * 1_000_000n - BigInt(added);
 }
@@ -125,6 +127,8 @@ export class Decision {
   headers(options?: HeaderOptions): Record<string, string> {
     const { style, name = "default" } = checkOptions(options, ["style", "name"]);
     const [text, index] = [checkName(name), checkChoice(style, "style", HEADER_STYLES)];
+    if (this.#policy === NO_POLICY)
+      return this.retryAfterMs ? { "Retry-After": `${this.retryAfterMs / 1000}` } : {};
     return Object.fromEntries(takeHeaders(decision_headers(Decision.put(this).raw, index, putText(text))));
   }
 
@@ -132,6 +136,11 @@ export class Decision {
   toJSON(): Record<string, unknown> {
     return { ...(this as object), rules: this.rules };
   }
+}
+
+/** Reads the decision that WASM has just made of a request's slot. It has no rules. */
+export function slotDecision(): Decision {
+  return new Decision(NO_POLICY);
 }
 
 export function checkName(name: unknown): string {

@@ -164,9 +164,16 @@ export function takeAscii(): string {
   return text;
 }
 
+/** A message of the core's, with the names that its options have here. */
+export function inCamelCase(message: string): string {
+  return message.replace(/^max_bytes|\b(m(in|ax)_limit|per_key)\b/g, (name) =>
+    name.replace(/_(.)/, (_, letter) => letter.toUpperCase()),
+  );
+}
+
 /** The result of a call into WASM, or the error for a call that failed. */
 export function ok<T>(result: T | false | undefined): T {
   if (result) return result;
   const message = takeText();
-  throw message ? new RangeError(message.replace(/^max_bytes/, "maxBytes")) : outOfMemory();
+  throw message ? new RangeError(inCamelCase(message)) : outOfMemory();
 }

@@ -2,8 +2,8 @@ import type { Request, RequestHandler, Response } from "express";
 import type { Decision } from "./decision.js";
 import { Guard } from "./guard.js";
 import type { GuardOptions, Limits } from "./guard-options.js";
-import { DENIAL_BODY, DENIAL_TYPE, mergeHeaders } from "./headers.js";
-import { originOf, proceed, settleWithStatus } from "./node-http.js";
+import { DENIAL_TYPE, denialBody, mergeHeaders } from "./headers.js";
+import { holdUntilSent, originOf, proceed, settleWithStatus } from "./node-http.js";
 
 export type { Limit, LimitDecision, Limits } from "./guard-options.js";
 
@@ -17,16 +17,16 @@ declare global {
 }
 
 export interface RateLimitOptions extends GuardOptions<Request> {
-  /** Replaces the plain 429. The response already has that status, and the limit's headers. */
+  /** Replaces the plain 429 or 503. The response already has that status, and the limit's headers. */
   onDenied?: ((request: Request, response: Response, decision: Decision) => unknown) | undefined;
 }
 
 function deny(_: Request, response: Response): void {
-  response.setHeader("Content-Type", DENIAL_TYPE).end(DENIAL_BODY);
+  response.setHeader("Content-Type", DENIAL_TYPE).end(denialBody(response.statusCode));
 }
 
 /**
- * Express middleware that answers a request over any of `limits` with a 429.
+ * Express middleware that answers a request over any of `limits` with a 429 or 503.
  *
  * ```js
  * app.use(rateLimit("100/minute"));
@@ -36,12 +36,13 @@ export function rateLimit(limits: Limits<Request>, options?: RateLimitOptions): 
   const guard = new Guard(limits, options);
   const onDenied = options?.onDenied ?? deny;
   const admit = async (request: Request, response: Response) => {
-    const verdict = await guard.decide(request, originOf(request));
+    const verdict = await guard.decide(request, originOf(request, response));
     if (verdict === undefined) {
       response.destroy();
       return false;
     }
     const { denial, headers } = verdict;
+    holdUntilSent(request, response, verdict);
     request.tickgate = verdict.decision;
     // Earlier middleware has begun the response, so a denial can only end it.
     if (response.headersSent) {
@@ -52,7 +53,7 @@ export function rateLimit(limits: Limits<Request>, options?: RateLimitOptions): 
       response.setHeader(name, value);
     settleWithStatus(response, verdict);
     if (denial === undefined) return true;
-    response.statusCode = 429;
+    response.statusCode = verdict.status;
     await onDenied(request, response, denial);
     return false;
   };

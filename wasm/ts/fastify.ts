@@ -3,8 +3,8 @@ import { checkChoice, isRecord } from "./arguments.js";
 import type { Decision } from "./decision.js";
 import { Guard } from "./guard.js";
 import type { GuardOptions, Limits } from "./guard-options.js";
-import { DENIAL_BODY, DENIAL_TYPE, mergeHeaders } from "./headers.js";
-import { originOf, proceed, settleWithStatus } from "./node-http.js";
+import { DENIAL_TYPE, denialBody, mergeHeaders } from "./headers.js";
+import { holdUntilSent, originOf, proceed, settleWithStatus } from "./node-http.js";
 
 export type { Limit, LimitDecision, Limits } from "./guard-options.js";
 
@@ -16,7 +16,7 @@ declare module "fastify" {
 }
 
 export interface RateLimitOptions extends GuardOptions<FastifyRequest> {
-  /** Sends or returns the body of a denial. The reply already has the status 429, and the limit's headers. */
+  /** Sends or returns the body of a denial. The reply already has its status, and the limit's headers. */
   onDenied?: ((request: FastifyRequest, reply: FastifyReply, decision: Decision) => unknown) | undefined;
 }
 
@@ -29,11 +29,11 @@ interface PluginOptions extends RateLimitOptions {
 const HOOKS = ["onRequest", "preValidation", "preHandler"] as const;
 
 function deny(_: FastifyRequest, reply: FastifyReply): unknown {
-  return reply.type(DENIAL_TYPE).send(DENIAL_BODY);
+  return reply.type(DENIAL_TYPE).send(denialBody(reply.statusCode));
 }
 
 /**
- * A hook that answers a request to one route with a 429, if it is over any of `limits`.
+ * A hook that answers a request to one route with a 429 or 503, if it is over any of `limits`.
  *
  * ```js
  * app.post("/login", { preHandler: rateLimitHook("5/minute") }, login);
@@ -46,18 +46,19 @@ export function rateLimitHook(
   const guard = new Guard(limits, options);
   const onDenied = options?.onDenied ?? deny;
   const admit = async (request: FastifyRequest, reply: FastifyReply) => {
-    const verdict = await guard.decide(request, originOf(request.raw));
+    const verdict = await guard.decide(request, originOf(request.raw, reply.raw));
     if (verdict === undefined) {
       reply.hijack().raw.destroy();
       return false;
     }
+    holdUntilSent(request.raw, reply.raw, verdict);
     request.tickgate = verdict.decision;
     for (const [name, value] of mergeHeaders(verdict.headers, (name) => reply.getHeader(name), false))
       reply.header(name, value);
     settleWithStatus(reply.raw, verdict);
     if (verdict.denial === undefined) return true;
     // To await a reply gives nothing, so a body is one that has yet to be sent.
-    const body = await onDenied(request, reply.code(429), verdict.denial);
+    const body = await onDenied(request, reply.code(verdict.status), verdict.denial);
     if (body !== undefined) reply.send(body);
     return false;
   };
@@ -66,7 +67,7 @@ export function rateLimitHook(
 }
 
 /**
- * A plugin that answers a request over any of `limits` with a 429, on every route of its context.
+ * A plugin that answers a request over any of `limits` with a 429 or 503, on every route of its context.
  *
  * ```js
  * await app.register(rateLimit, { limits: "100/minute" });

@@ -2,21 +2,28 @@
 
 import { GuardStep, Operation, type RawGuard } from "#bindings";
 import { checkChoice, checkKey, checkText } from "./arguments.js";
-import { type Ask, giveBack, start } from "./backend.js";
+import { type Ask, giveBack, type MaybePromise, start } from "./backend.js";
 import { createGuard, readClient } from "./client-key.js";
-import { Decision, HEADER_STYLES, type HeaderLines, takeHeaders } from "./decision.js";
+import { Decision, HEADER_STYLES, type HeaderLines, slotDecision, takeHeaders } from "./decision.js";
 import { numbers, ok, putAmounts, putText, takeText } from "./exchange.js";
 import { type Check, type GuardOptions, type LimitsWith, readChecks } from "./guard-options.js";
+import { Holding, shedRequests } from "./holding.js";
 import { Permit } from "./permit.js";
+import { checkPriority, type Taken, type Watch } from "./slot.js";
+import type { Key } from "./types.js";
 
 export interface Verdict {
   /** The decision that binds, of this layer and those outside it. */
   decision: Decision | undefined;
   /** The decision that denies longest, if any denies. */
-  denial: Decision | undefined;
+  denial?: Decision | undefined;
+  /** That of a response to the denial. */
+  status: number;
   headers: HeaderLines;
+  /** The slots of an admitted request, which the adapter must free. */
+  holding?: Holding | undefined;
   /** If a cost has been booked: to call once, with the response's status. It never rejects. */
-  settle: ((status: number) => Promise<unknown>) | undefined;
+  settle?: (status: number) => Promise<unknown>;
 }
 
 /** Where a request came from. */
@@ -25,11 +32,21 @@ export interface Origin {
   forwardedFor: string | null | undefined;
   /** Its socket, on Node. */
   socket?: { destroyed?: boolean; localAddress?: string | undefined } | undefined;
+  watch: Watch;
 }
 
 /** One limit's part in a request. */
-interface Part extends Ask {
+type Part = RatePart | SlotPart;
+
+interface RatePart extends Ask {
   decision?: Decision;
+  take?: never;
+}
+
+interface SlotPart {
+  key: Key;
+  decision?: Decision;
+  take(): MaybePromise<Taken>;
 }
 
 /** Where a request keeps the decision of the layer that binds so far. */
@@ -62,31 +79,27 @@ export class Guard<Request extends object, Rest extends unknown[] = []> {
       this.#checks.length,
     );
     for (const { name, backend, dryRun } of this.#checks) {
-      const { raw } = backend.policy;
-      ok(this.#raw.add(putText(name ?? "default"), name !== undefined, raw, backend.isRemote));
-      if (dryRun) this.#raw.make_last_dry_run();
+      const policy = backend?.policy.raw;
+      const terms = [putText(name ?? "default"), name !== undefined, dryRun] as const;
+      ok(policy ? this.#raw.add_rate(...terms, policy, backend.isRemote) : this.#raw.add_slots(...terms));
     }
     ok(this.#raw.names());
     this.#names = takeText().split("\n");
-    this.#isRemote = this.#checks.some(({ backend }) => backend.isRemote);
+    this.#isRemote = this.#checks.some(({ backend }) => backend?.isRemote);
     this.#settles = this.#checks.some(({ settle }) => settle);
     this.#reports = this.#checks.some(({ onDecision }) => onDecision);
   }
 
-  /** Gives nothing if the client has hung up, and taken with it the address that would be its key. */
+  /** Gives nothing if the client has hung up before it had a slot, or taken with it the address that would be its key. */
   async decide(request: Request & Layered, origin: Origin, ...rest: Rest): Promise<Verdict | undefined> {
     const [client, warning] = readClient(this.#raw, origin.peer, origin.forwardedFor);
     // A Unix socket has no address at either end. TCP that has been reset still has its own.
     const hasHungUp = client === "" && (origin.socket?.destroyed || origin.socket?.localAddress);
     if (this.#exempt && (await this.#exempt(request, client, ...rest)))
-      return {
-        decision: this.#bind(request, undefined, Infinity),
-        denial: undefined,
-        headers: [],
-        settle: undefined,
-      };
+      return { decision: this.#bind(request, undefined, Infinity), status: 0, headers: [] };
     const asks: Part[] = [];
-    for (const { backend: usual, key, cost, policy: plan } of this.#checks) {
+    for (const check of this.#checks) {
+      const { key, cost, policy: plan, priority } = check;
       const own = typeof key === "function" ? await key(request, client, ...rest) : key;
       // A function that takes the address is likely to put it in its key.
       if (own === undefined || own === null || (typeof key === "function" && key.length > 1)) {
@@ -94,14 +107,29 @@ export class Guard<Request extends object, Rest extends unknown[] = []> {
         if (warning && !this.#hasWarned) console.warn(`tickgate: ${warning} (trustedProxies).`);
         this.#hasWarned ||= warning !== "";
       }
+      const checked = checkKey(own ?? client);
+      if (check.slots) {
+        const rank = checkPriority(
+          (typeof priority === "function" ? await priority(request, ...rest) : priority) ?? 0,
+        );
+        asks.push({
+          key: checked,
+          take: () => check.slots.take(checked, rank, check.queueTimeoutMs, origin.watch),
+        });
+        continue;
+      }
       const given = typeof cost === "function" ? await cost(request, ...rest) : cost;
       const text = plan && (await plan(request, ...rest));
       const backend =
-        text === undefined || text === null ? usual : usual.withPolicy(checkText(text, "policy"));
+        text === undefined || text === null
+          ? check.backend
+          : check.backend.withPolicy(checkText(text, "policy"));
       const { policy } = backend;
-      asks.push({ backend, policy, amounts: policy.toAdmit(given), key: checkKey(own ?? client) });
+      asks.push({ backend, policy, amounts: policy.toAdmit(given), key: checked });
     }
     const verdict = await this.#pass(request, asks);
+    // Its slot would be freed at once, and its work would run outside the limit.
+    if (verdict.holding && origin.socket?.destroyed) return void verdict.holding.abandon();
     if (this.#settles && !verdict.denial)
       verdict.settle = (status) => this.#settle(request, asks, status, rest);
     if (this.#reports) await this.#report(request, asks, rest);
@@ -111,35 +139,54 @@ export class Guard<Request extends object, Rest extends unknown[] = []> {
   /** Local limiters answer without an `await`, so no other request comes in between. */
   async #pass(request: Layered, asks: Part[]): Promise<Verdict> {
     const passage = ok(this.#raw.begin());
-    const charged: Part[] = [];
-    const answer = (decision: Decision, limit: number) => {
+    const charged: RatePart[] = [];
+    let holding: Holding | undefined;
+    const answer = (decision: Decision | undefined, limit: number) => {
+      if (decision === undefined) return;
       asks[limit].decision = decision;
       passage.answer(limit, Decision.put(decision).raw);
     };
     try {
-      for (const { policy, amounts } of asks) ok(passage.add(policy.raw, putAmounts(amounts)));
+      for (const ask of asks) {
+        if (ask.take) passage.add_slot();
+        else ok(passage.add(ask.policy.raw, putAmounts(ask.amounts)));
+      }
       for (;;) {
         const step = passage.step(this.#raw);
         const limit = numbers()[0];
+        const ask = asks[limit];
         if (step === GuardStep.Peek) {
-          const calls = asks.map((ask) => start(ask, Operation.Peek));
+          const calls = asks.map((ask) => (ask.take ? undefined : start(ask, Operation.Peek)));
           (this.#isRemote ? await Promise.all(calls) : (calls as Decision[])).forEach(answer);
+        } else if (step === GuardStep.Take) {
+          const call = (ask as SlotPart).take();
+          const taken = call instanceof Promise ? await call : call;
+          if (typeof taken === "object") {
+            holding ??= new Holding(request);
+            holding.add(taken);
+          }
+          passage.take(limit, typeof taken === "object", taken === true);
+          ask.decision = slotDecision();
         } else if (step === GuardStep.Check) {
-          const call = start(asks[limit], Operation.Reserve);
+          const call = start(ask as RatePart, Operation.Reserve);
           answer(call instanceof Promise ? await call : call, limit);
-          charged.push(asks[limit]);
+          charged.push(ask as RatePart);
         } else {
+          const status = numbers()[1];
           const headers = takeHeaders(this.#raw.headers(passage));
           ok(passage.binding(this.#raw));
           const decision = this.#bind(request, asks[numbers()[0]].decision, numbers()[1]);
-          if (step !== GuardStep.Admit)
-            return { decision, denial: asks[limit].decision, headers, settle: undefined };
+          if (status === 503) shedRequests.add(request);
+          if (step !== GuardStep.Admit) return { decision, denial: ask.decision, status, headers };
+          const verdict = { decision, status, headers, holding };
           charged.length = 0;
-          return { decision, denial: undefined, headers, settle: undefined };
+          holding = undefined;
+          return verdict;
         }
       }
     } finally {
       passage.free();
+      holding?.abandon();
       const refunds = charged.map((ask) => giveBack(ask, ask.decision));
       if (this.#isRemote) await Promise.allSettled(refunds);
     }
@@ -156,7 +203,9 @@ export class Guard<Request extends object, Rest extends unknown[] = []> {
 
   async #report(request: Request, asks: Part[], rest: Rest): Promise<void> {
     for (const [limit, { onDecision, dryRun }] of this.#checks.entries()) {
-      const { key, decision } = asks[limit] as Required<Part>;
+      const { key, decision } = asks[limit];
+      // A slot is not asked for once the request is denied.
+      if (decision === undefined) continue;
       try {
         await onDecision?.(request, { name: this.#names[limit], key, decision, dryRun }, ...rest);
       } catch (error) {
@@ -173,7 +222,7 @@ export class Guard<Request extends object, Rest extends unknown[] = []> {
       try {
         const cost = await settle(request, status, ...rest);
         if (cost !== undefined && cost !== null)
-          await new Permit<Promise<void>>(asks[limit], decision).settle(cost);
+          await new Permit<Promise<void>>(asks[limit] as RatePart, decision).settle(cost);
       } catch (error) {
         console.error("tickgate: settle failed, so the booked cost stays:", error);
       }

@@ -4,8 +4,11 @@ import { guard_header_names, guard_merge } from "#bindings";
 import { type HeaderLines, takeHeaders } from "./decision.js";
 import { putText } from "./exchange.js";
 
-export const DENIAL_BODY = "Too Many Requests\n";
 export const DENIAL_TYPE = "text/plain; charset=utf-8";
+
+export function denialBody(status: number): string {
+  return status === 503 ? "Service Unavailable\n" : "Too Many Requests\n";
+}
 
 let headerNames: HeaderLines | undefined;
 

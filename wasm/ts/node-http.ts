@@ -3,8 +3,39 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { Origin, Verdict } from "./guard.js";
 
-export function originOf({ socket, headers }: IncomingMessage): Origin {
-  return { peer: socket.remoteAddress, forwardedFor: headers["x-forwarded-for"]?.toString(), socket };
+/** For each socket, the callbacks of pipelined responses. They get no event of their own if it closes. */
+const pipelined = new WeakMap<object, Set<() => void>>();
+
+export function originOf(request: IncomingMessage, response: ServerResponse): Origin {
+  const { socket, headers } = request;
+  const watch = (callback: () => void) => onClose(request, response, callback);
+  return { peer: socket.remoteAddress, forwardedFor: headers["x-forwarded-for"]?.toString(), socket, watch };
+}
+
+/** Calls back, perhaps twice, once the response has been sent or its client is gone. */
+export function onClose({ socket }: IncomingMessage, response: ServerResponse, callback: () => void): void {
+  if (socket.destroyed || response.closed) {
+    callback();
+    return;
+  }
+  response.once("finish", callback).once("close", callback);
+  if (response.socket !== null) return;
+  const callbacks = pipelined.get(socket) ?? new Set();
+  if (!pipelined.has(socket)) socket.once("close", () => callbacks.forEach((each) => void each()));
+  pipelined.set(socket, callbacks.add(callback));
+  response.once("close", () => callbacks.delete(callback));
+}
+
+/** Nothing tells when a handler stops, so a hang-up frees the slots at once. */
+export function holdUntilSent(
+  request: IncomingMessage,
+  response: ServerResponse,
+  { holding }: Verdict,
+): void {
+  if (holding === undefined) return;
+  onClose(request, response, () =>
+    response.writableEnded ? holding.finish(response.statusCode) : holding.abandon(),
+  );
 }
 
 /**

@@ -114,3 +114,36 @@ export interface Stats {
   /** New keys turned away by a full table. */
   refusals: number;
 }
+
+/** How the work in a slot ended: `overloaded` is a timeout or a 503, and `ignored` teaches `auto` nothing. */
+export type Outcome = "ok" | "overloaded" | "ignored";
+
+/** Each figure is at most 1,000,000. */
+export interface ConcurrencyOptions {
+  /** The most slots that one key may hold. */
+  perKey?: number | undefined;
+  /** The most callers that may wait. Default: 0, so that nobody waits. */
+  queue?: number | undefined;
+  /** The least that `auto` falls to. Default: 1. */
+  minLimit?: number | undefined;
+  /** The most that `auto` rises to. Default: 10,000. */
+  maxLimit?: number | undefined;
+  /** Gives nanoseconds, in place of the system's clock. */
+  clock?: (() => bigint) | undefined;
+}
+
+export interface SlotOptions {
+  /** A greater one goes first, and is shed last. Default: 0. */
+  priority?: number | undefined;
+  /** The longest wait. After it, the `OverloadedError` has the name `TimeoutError`. */
+  timeoutMs?: number | undefined;
+  /** Ends the wait, with the signal's reason. */
+  signal?: AbortSignal | undefined;
+}
+
+export interface ConcurrencyStatus {
+  limit: number;
+  /** It may be above the limit just after that has fallen. */
+  inFlight: number;
+  waiting: number;
+}

@@ -2,7 +2,7 @@
 
 import { identify_key, Operation, WaitStep } from "#bindings";
 import { isolatesRequests } from "#runtime";
-import { checkInteger, checkKey, checkOptions, MAX_SPAN_MS, wrongType } from "./arguments.js";
+import { checkKey, checkOptions, checkSignal, checkTimeout } from "./arguments.js";
 import type { Backend } from "./backend.js";
 import type { Decision } from "./decision.js";
 import { numbers, putKey, times } from "./exchange.js";
@@ -50,10 +50,8 @@ export class Waiting {
     const { cost, timeoutMs, signal } = checkOptions(options, ["cost", "timeoutMs", "signal"]);
     const { policy } = backend;
     const ask = { backend, key, policy, amounts: policy.toAdmit(cost) };
-    const timeout = timeoutMs === undefined ? Infinity : checkInteger(timeoutMs, "timeoutMs", MAX_SPAN_MS);
-    if (signal !== undefined && typeof signal?.addEventListener !== "function") {
-      throw wrongType("signal", "an AbortSignal", signal);
-    }
+    const timeout = checkTimeout(timeoutMs);
+    checkSignal(signal);
     if (!policy.fits(ask.amounts)) throw neverFits();
     const [id, alarm] = [identify(key), new Alarm(this.#clock, signal)];
     const waiter: Waiter = { ticket: ++this.#tickets, ask, deadline: this.#clock.now() + timeout, alarm };

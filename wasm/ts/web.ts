@@ -1,16 +1,20 @@
 // What the middleware for `Request` and `Response` shares.
 
+import type { IncomingMessage, ServerResponse } from "node:http";
 import { isCloudflare } from "#runtime";
 import type { HeaderLines } from "./decision.js";
 import type { Origin } from "./guard.js";
-import { DENIAL_BODY, DENIAL_TYPE, mergeHeaders } from "./headers.js";
+import { DENIAL_TYPE, denialBody, mergeHeaders } from "./headers.js";
+import type { Holding } from "./holding.js";
+import { onClose } from "./node-http.js";
 
 /** What runtimes pass beside a request: Deno's info, Bun's server, or the bindings of Hono on Node. */
 interface Connection {
   remoteAddr?: { hostname?: string };
   requestIP?(request: Request): { address: string } | null;
   server?: Connection;
-  incoming?: { socket?: Origin["socket"] & { remoteAddress?: string } };
+  incoming?: IncomingMessage;
+  outgoing?: ServerResponse;
 }
 
 /** The address that a request came from, where the runtime tells. */
@@ -27,10 +31,16 @@ function peerOf(request: Request, beside: unknown): string | null | undefined {
 
 /** `address` is what the user's function gave, in a list, if there is such a function. */
 export function originOf(request: Request, beside: unknown, address?: [Origin["peer"]]): Origin {
+  const { incoming, outgoing } = (beside ?? {}) as Connection;
   return {
     peer: address ? address[0] : peerOf(request, beside),
     forwardedFor: request.headers.get("x-forwarded-for"),
-    socket: (beside as Connection | undefined)?.incoming?.socket,
+    socket: incoming?.socket,
+    watch(callback) {
+      if (incoming?.socket && outgoing) onClose(incoming, outgoing, callback);
+      else if (request.signal.aborted) callback();
+      else request.signal.addEventListener("abort", callback);
+    },
   };
 }
 
@@ -39,8 +49,42 @@ export function hungUpResponse(): Response {
   return new Response(null, { status: 400 });
 }
 
-export function denialResponse(): Response {
-  return new Response(DENIAL_BODY, { status: 429, headers: { "Content-Type": DENIAL_TYPE } });
+export function denialResponse(status: number): Response {
+  return new Response(denialBody(status), { status, headers: { "Content-Type": DENIAL_TYPE } });
+}
+
+/** A copy that frees the slots when its body ends, fails or is cancelled. */
+export function holdUntilSent(
+  request: Request,
+  response: Response,
+  holding: Holding,
+  origin: Origin,
+): Response {
+  if (!(response?.status >= 200 && response.body && request.method !== "HEAD")) {
+    holding.finish(response?.status || 500);
+    return response;
+  }
+  const reader = response.body.getReader();
+  const source: UnderlyingDefaultSource<Uint8Array> = {
+    async pull(controller) {
+      try {
+        const { done, value } = await reader.read();
+        if (!done) return controller.enqueue(value);
+        holding.finish(response.status);
+        controller.close();
+      } catch (error) {
+        holding.fail(error);
+        throw error;
+      }
+    },
+    cancel(reason) {
+      holding.abandon();
+      return reader.cancel(reason);
+    },
+  };
+  origin.watch(holding.abandon);
+  // It reads one chunk ahead, so a body that is whole in memory needs no reader to free them.
+  return new Response(new ReadableStream(source, { highWaterMark: 2 }), response);
 }
 
 /** A copy, since the headers of a fetched response or a redirect cannot be changed. */

@@ -49,8 +49,16 @@ fn bind(sh: &Shell, module: &Path) -> Result<()> {
     let features = &["bulk-memory", "nontrapping-float-to-int", "sign-ext", "reference-types", "multivalue"]
         .map(|feature| format!("--enable-{feature}"));
     // Each module drops the exports that only the other needs, and the code behind them.
-    let for_one_process =
-        ["*rawtable_*", "*rawline_*", "*rawguard_*", "*rawpassage_*", "guard_*", "decision_headers"];
+    let for_one_process = [
+        "*rawtable_*",
+        "*rawline_*",
+        "*rawguard_*",
+        "*rawpassage_*",
+        "*rawpool_*",
+        "guard_*",
+        "lease_policy",
+        "decision_headers",
+    ];
     for (output, unused) in [
         ("wasm/generated/shared.wasm", &for_one_process[..]),
         (bound, &["*rawclient_*", "*rawsharedpolicy_*"]),

@@ -151,6 +151,12 @@ impl Pool {
         self.to_wake.pop_front()
     }
 
+    /// Whether a waiter's answer has come.
+    #[cfg(feature = "bindings")]
+    pub fn has_answer(&self, ticket: u64) -> bool {
+        self.answers.iter().any(|&(its, _)| its == ticket)
+    }
+
     /// A waiter's answer, if it has come. It is given once.
     pub fn answer(&mut self, ticket: u64) -> Option<Result<Grant, Refusal>> {
         let place = self.answers.iter().position(|&(its, _)| its == ticket)?;

@@ -9,7 +9,7 @@ use alloc::vec::Vec;
 
 const POLICIES: &str = "RateLimit-Policy";
 const LIMITS: &str = "RateLimit";
-const RETRY_AFTER: &str = "Retry-After";
+pub(super) const RETRY_AFTER: &str = "Retry-After";
 const REMAINING: &str = "X-RateLimit-Remaining";
 const RESET: &str = "X-RateLimit-Reset";
 

@@ -4,6 +4,7 @@
 //! its end which decision binds.
 
 mod client;
+mod in_flight;
 mod merge;
 mod passage;
 
@@ -12,12 +13,13 @@ use alloc::string::{String, ToString};
 use alloc::vec::Vec;
 use core::fmt;
 
+pub use in_flight::{Taken, outcome_of};
 pub use merge::{HEADER_NAMES, Headers, gather, merge};
 pub use passage::{Binding, Passage, Step};
 
-use crate::bindings::decision_with;
+use crate::http::headers::check_name;
 use crate::http::{ClientKeys, HeaderStyle, Report, headers};
-use crate::{Error, Policy, Timestamp};
+use crate::{Error, Policy};
 
 /// A mistake in the settings of middleware.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -44,12 +46,24 @@ impl fmt::Display for GuardError {
 
 impl core::error::Error for GuardError {}
 
+/// What sort of limiter a limit has.
+#[derive(Clone, Copy, Debug)]
+pub enum Kind<'a> {
+    /// A rate, in this process.
+    Local(&'a Policy),
+    /// A rate whose calls do I/O.
+    Remote(&'a Policy),
+    /// A limit on work in flight, which is in no header.
+    InFlight,
+}
+
 #[derive(Clone, Debug)]
 struct Limit {
     name: String,
     /// How many it had at the start. Its policy may change, so each decision brings its own.
     rules: usize,
     is_remote: bool,
+    is_rate: bool,
     is_dry_run: bool,
 }
 
@@ -80,18 +94,23 @@ impl Guard {
     }
 
     /// Adds the next limit. Unless the user has `named` it, `name` gets its number among several. A
-    /// limiter `is_remote` if its calls do I/O.
+    /// dry run denies nobody, and is in no header.
     pub fn add(
         &mut self,
         name: &str,
         named: bool,
-        policy: &Policy,
-        is_remote: bool,
+        kind: Kind<'_>,
+        is_dry_run: bool,
     ) -> Result<(), GuardError> {
-        Report::new(name, policy, &decision_with(Timestamp::ZERO, [])).map_err(GuardError::Name)?;
+        check_name(name).map_err(GuardError::Name)?;
+        let (rules, is_remote, is_rate) = match kind {
+            Kind::Local(policy) => (policy.rules().len(), false, true),
+            Kind::Remote(policy) => (policy.rules().len(), true, true),
+            Kind::InFlight => (1, false, false),
+        };
         let name =
             if named || self.count == 1 { name.into() } else { format!("{name}{}", self.limits.len() + 1) };
-        let limit = Limit { name, rules: policy.rules().len(), is_remote, is_dry_run: false };
+        let limit = Limit { name, rules, is_remote, is_rate, is_dry_run };
         let is_taken =
             |name: &String| self.limits.iter().flat_map(Limit::names_in_headers).any(|its| its == *name);
         if let Some(name) = limit.names_in_headers().find(is_taken) {
@@ -101,14 +120,6 @@ impl Guard {
         Ok(())
     }
 
-    /// Makes the limit that was added last a dry run: it denies nobody, and is in no header.
-    pub fn make_last_dry_run(&mut self) {
-        debug_assert!(!self.limits.is_empty());
-        if let Some(limit) = self.limits.last_mut() {
-            limit.is_dry_run = true;
-        }
-    }
-
     /// What each limit is called, in order.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.limits.iter().map(|limit| limit.name.as_str())
@@ -116,13 +127,18 @@ impl Guard {
 
     /// The headers for a passage that has ended.
     pub fn headers(&self, passage: &Passage) -> Headers {
-        debug_assert_eq!(passage.answers(self).count(), self.limits.len());
+        // The rates have not been charged, so what they said is not what is left.
+        if passage.refusal(self).is_some() {
+            return alloc::vec![(merge::RETRY_AFTER, in_flight::RETRY_SECONDS.to_string())];
+        }
+        let rates = || self.limits.iter().filter(|limit| limit.is_rate);
+        debug_assert_eq!(passage.answers(self).count(), rates().count());
         let enforced = passage.answers(self).filter(|answer| !answer.limit.is_dry_run);
         // `add` has checked the names.
         let reports: Vec<_> = enforced
             .filter_map(|answer| Report::new(&answer.limit.name, answer.plan, answer.decision).ok())
             .collect();
-        debug_assert_eq!(reports.len(), self.limits.iter().filter(|limit| !limit.is_dry_run).count());
+        debug_assert_eq!(reports.len(), rates().filter(|limit| !limit.is_dry_run).count());
         headers(self.style, &reports).map(|header| (header.name(), header.to_string())).collect()
     }
 }

@@ -37,10 +37,7 @@ pub struct Report<'a> {
 impl<'a> Report<'a> {
     /// Fails unless `name` is printable ASCII. Several rules appear as `name-1`, `name-2` and so on.
     pub fn new(name: &'a str, policy: &'a Policy, decision: &'a Decision) -> Result<Self, Error> {
-        if !name.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
-            return Err(Error::text(ErrorKind::HeaderName, name.as_bytes()));
-        }
-        Ok(Self { name, policy, decision })
+        check_name(name).map(|()| Self { name, policy, decision })
     }
 
     fn rules(&self) -> impl Iterator<Item = (usize, (Rule<'a>, &'a RuleDecision))> {
@@ -74,6 +71,11 @@ impl<'a> Report<'a> {
         }
         f.write_char('"')
     }
+}
+
+pub(crate) fn check_name(name: &str) -> Result<(), Error> {
+    let is_printable = name.bytes().all(|byte| matches!(byte, b' '..=b'~'));
+    if is_printable { Ok(()) } else { Err(Error::text(ErrorKind::HeaderName, name.as_bytes())) }
 }
 
 /// A response header. It displays as its value.
@@ -159,7 +161,7 @@ pub fn headers<'a>(style: HeaderStyle, reports: &'a [Report<'a>]) -> impl Iterat
         let wait = decision.retry_after_ns.filter(|_| !decision.allowed);
         let retry = wait.and_then(|wait| header("Retry-After", Value::Number(seconds(wait))));
         all = match (style, worst.rules().nth(decision.rule)) {
-            (HeaderStyle::Draft10, _) => [
+            (HeaderStyle::Draft10, Some(_)) => [
                 header("RateLimit-Policy", Value::Policies(reports)),
                 header("RateLimit", Value::Limits(reports, wait.unwrap_or(u64::MAX))),
                 retry,

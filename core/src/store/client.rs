@@ -24,7 +24,7 @@ use super::request::{Answer, Command, Flight, Next, Parcel, Pending, Reply, Requ
 use super::scoped::{Reading, Views, note_freed};
 use super::sessions::AnySession;
 use super::{Settings, SharedError, SharedPolicy, Store};
-use crate::operation::Call;
+use crate::operation::{Call, Operation};
 use crate::{Decision, Key, Timestamp};
 
 /// The most calls in a line. Some thousands of callers then need ten round trips, and a line still
@@ -257,7 +257,10 @@ impl<T> Client<T> {
             let subject = self.ready.pop_front()?;
             let queue = self.queues.get_mut(&subject)?;
             let moved_at = *queue.moved_at.get_or_insert(self.heard_at);
-            let calls = queue.calls.drain(..queue.calls.len().min(MAX_LINE));
+            // A lease's renewal is a refund and a check, which must not be parted.
+            let is_refund = |each: &Pending<T>| each.call.operation == Operation::Refund;
+            let most = MAX_LINE - usize::from(queue.calls.get(MAX_LINE - 1).is_some_and(is_refund));
+            let calls = queue.calls.drain(..queue.calls.len().min(most));
             let calls: Vec<_> =
                 calls.map(|each| Some(Pending { since: each.since.max(moved_at), ..each })).collect();
             let Some(Some(youngest)) = calls.last() else {

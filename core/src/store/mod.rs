@@ -17,6 +17,7 @@
 
 mod client;
 mod expiry;
+mod lease;
 mod name;
 mod once;
 mod outage;
@@ -33,6 +34,7 @@ use alloc::string::{String, ToString};
 pub use client::Client;
 pub(crate) use client::MAX_LINE;
 pub use expiry::Record;
+pub use lease::lease_policy;
 pub use name::Scope;
 pub use outage::{Failure, Fault, OnFailure};
 pub use request::{Answer, Command, Flight, Next, Reply};
@@ -51,6 +53,10 @@ const MAX_LOG_LIMIT: u64 = 1_000;
 pub enum SharedError {
     /// A `sliding_log` is too long to send with a call.
     LogLimit,
+    /// There would be too many leases to send with a call.
+    LeaseLimit,
+    /// A lease is too short or too long.
+    LeaseLength,
     /// A scope is empty or too long.
     ScopeLength,
     /// Something else wrote the value.
@@ -68,6 +74,10 @@ impl SharedError {
             Self::LogLimit => {
                 "a shared sliding_log limit must be at most 1,000 (use sliding_window strict for more)"
             }
+            Self::LeaseLimit => {
+                "a shared limit on work in flight, and its limit for a key, must be at most 1,000"
+            }
+            Self::LeaseLength => "a lease must be 1 ms to 100 years",
             Self::ScopeLength => "scope must be 1 to 200 bytes long",
             Self::Foreign => "the stored value was not written by tickgate",
             Self::Version => "the stored value has another format version or policy",

@@ -25,13 +25,18 @@ class Adapter(NamedTuple):
     # How it differs, as docs/middleware.md says.
     traits: str = ""
 
+    def all_traits(self):
+        return [*self.traits.split(", "), *["sees no hang-up"] * (self.server == GUNICORN)]
+
 
 ADAPTERS = {
     "asgi": Adapter(UVICORN, "on_starlette:middleware"),
     "asgi-trio": Adapter(TRIO, "on_starlette:middleware"),
     "fastapi": Adapter(UVICORN, "on_starlette:dependency", "route, drops headers, sees no own response"),
     "fastapi-in-asgi": Adapter(UVICORN, "on_starlette:both", "route, drops headers"),
-    "wsgi": Adapter(GUNICORN, "on_flask:middleware", "blocking, keeps any 500, outside cors"),
+    "wsgi": Adapter(
+        GUNICORN, "on_flask:middleware", "blocking, keeps any 500, outside cors, sees no timeout"
+    ),
     "flask": Adapter(GUNICORN, "on_flask:extension", "sees preflights"),
     "flask-route": Adapter(GUNICORN, "on_flask:decorator", "route"),
     "django": Adapter(GUNICORN, "on_django:middleware"),
@@ -39,15 +44,15 @@ ADAPTERS = {
     "django-view": Adapter(GUNICORN, "on_django:decorator", "route, sees no abort"),
     "django-async-view": Adapter(UVICORN, "on_django:async_decorator", "route, sees no abort"),
     "drf": Adapter(GUNICORN, "on_django:throttle", "route"),
-    "express": Adapter("node", "express", "keeps any 500"),
-    "express-4.0": Adapter("node", "express-4", "keeps any 500"),
-    "fastify": Adapter("node", "fastify", "keeps any 500"),
-    "fastify-4.0": Adapter("node", "fastify-4", "keeps any 500, no cors"),
-    "fastify-route": Adapter("node", "fastify-route", "keeps any 500"),
+    "express": Adapter("node", "express", "keeps any 500, sees no timeout"),
+    "express-4.0": Adapter("node", "express-4", "keeps any 500, sees no timeout"),
+    "fastify": Adapter("node", "fastify", "keeps any 500, sees no timeout"),
+    "fastify-4.0": Adapter("node", "fastify-4", "keeps any 500, sees no timeout, no cors"),
+    "fastify-route": Adapter("node", "fastify-route", "keeps any 500, sees no timeout"),
     "hono": Adapter("node", "hono"),
     "hono-4.0": Adapter("node", "hono-4.0"),
-    "hono-workerd": Adapter("node", "workerd:hono"),
-    "fetch-workerd": Adapter("node", "workerd:fetch", "sees no abort, no cors"),
+    "hono-workerd": Adapter("node", "workerd:hono", "no redis"),
+    "fetch-workerd": Adapter("node", "workerd:fetch", "sees no abort, no cors, no redis"),
 }
 
 
@@ -62,7 +67,7 @@ def pytest_generate_tests(metafunc):
             name
             for name, adapter in ADAPTERS.items()
             if not (metafunc.config.getoption("only_python") and adapter.server == "node")
-            and left_out.isdisjoint(adapter.traits.split(", "))
+            and left_out.isdisjoint(adapter.all_traits())
         ]
         metafunc.parametrize("server", names, indirect=True)
 
@@ -73,7 +78,7 @@ def pytest_configure(config):
 
 class Site:
     def __init__(self, port, traits):
-        self.port, self.traits = port, traits.split(", ")
+        self.port, self.traits = port, traits
         # A server may close a connection after an error, so none is used twice. Cloudflare adds its header.
         headers = {"Connection": "close", "CF-Connecting-IP": "127.0.0.1"}
         self.client = httpx.Client(
@@ -96,6 +101,9 @@ class Site:
 
     def used(self, key="127.0.0.1", limit=0):
         return self.order("used", limit, key)
+
+    def until_slots(self, in_flight, waiting=0, limit=0):
+        self.until(lambda: self.order("slots", limit)[1:] == [in_flight, waiting])
 
     def events(self, kind):
         return [event[1:] for event in self.order("events") if event[0] == kind]
@@ -138,7 +146,7 @@ def running():
 def server(request, running):
     if request.param not in running:
         process, port = start(ADAPTERS[request.param])
-        running[request.param] = process, Site(port, ADAPTERS[request.param].traits)
+        running[request.param] = process, Site(port, ADAPTERS[request.param].all_traits())
     _, site = running[request.param]
     site.build("1/s")
     yield site

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 from .._forks import renewed_in_child
 from .._limiter import Limiter
 from .._line import Lines
-from .._native import Decision, Operation, Policy, SharedPolicy, StoreClient, nanoseconds
-from .._types import Cost, Duration, Key
+from .._native import Decision, Policy, SharedPolicy, StoreClient, nanoseconds
+from .._types import Duration
 from .errors import StoredValueError, StoreError
 
 if TYPE_CHECKING:
@@ -21,8 +21,8 @@ OnFailure: TypeAlias = Literal["raise", "allow", "deny", "local"] | Limiter
 OnError: TypeAlias = Callable[[StoreError], object] | None
 # The arguments of Redis's EVAL or EVALSHA. The last two are a key's name and the script's argument.
 Commands: TypeAlias = Sequence[tuple[Any, ...]]
-# An operation, a key, a cost, the operation's argument and any `now_ns`.
-Call: TypeAlias = tuple[Operation, Key, Cost, Any, int | None]
+# An operation, a key, a cost, the operation's argument and any `now_ns`. A lease's check adds what it renews.
+Call: TypeAlias = tuple[Any, ...]
 
 _MAX_TIMEOUT_NS = 86_400 * 10**9
 _logger = logging.getLogger("tickgate")

@@ -1,16 +1,18 @@
 """One layer of limits around a view, before it and after it."""
 
+import sys
 from collections.abc import Awaitable, Callable
 from typing import Any
 
 from asgiref.sync import async_to_sync, iscoroutinefunction, sync_to_async
 from django.core.signals import got_request_exception
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.http.response import HttpResponseBase
 
 from .._calls import finish
 from .._guard import Guard, Mode, Verdict
 from .._headers import DENIAL_BODY, DENIAL_TYPE, set_headers
+from .._holding import AsyncHeldBody, HeldBody, Holding, free_all
 from .._request import RAISED, WsgiRequest
 
 
@@ -28,31 +30,41 @@ SYNC, ASYNC = Mode(is_blocking=True, adapt=_to_sync), Mode(is_blocking=False, ad
 
 def serve(guard: Guard, request: HttpRequest, view: Callable[[], Any]) -> HttpResponseBase:
     verdict = finish(enter(guard, request, SYNC))
-    response = view() if verdict.denial is None else finish(denial(guard, verdict))
-    return finish(leave(verdict, request, response))
+    try:
+        response = view() if verdict.denial is None else finish(denial(guard, verdict))
+        return finish(leave(verdict, request, response))
+    except BaseException as error:
+        verdict.fail(error)
+        raise
 
 
 async def serve_async(
     guard: Guard, request: HttpRequest, view: Callable[[], Awaitable[Any]]
 ) -> HttpResponseBase:
     verdict = await enter(guard, request, ASYNC)
-    response = await (view() if verdict.denial is None else denial(guard, verdict))
-    return await leave(verdict, request, response)
+    try:
+        response = await (view() if verdict.denial is None else denial(guard, verdict))
+        return await leave(verdict, request, response)
+    except BaseException as error:
+        verdict.fail(error)
+        raise
 
 
 async def enter(guard: Guard, request: Any, mode: Mode) -> Verdict:
     # META has the names of WSGI under either kind of server.
     verdict = await guard.decide(WsgiRequest(request.META, guard.client_key), request, mode)
     request.tickgate = verdict.decision
+    if verdict.holding:
+        verdict.holding.join_request()
     return verdict
 
 
 async def denial(guard: Guard, verdict: Verdict) -> HttpResponseBase:
     if guard.on_denied is None:
-        return HttpResponse(DENIAL_BODY, content_type=DENIAL_TYPE, status=429)
+        return HttpResponse(DENIAL_BODY[verdict.status], content_type=DENIAL_TYPE, status=verdict.status)
     response = _checked("on_denied", await verdict.respond(guard.on_denied))
     if response.status_code == 200:
-        response.status_code = 429
+        response.status_code = verdict.status
     return response
 
 
@@ -61,13 +73,26 @@ async def leave(verdict: Verdict, request: Any, result: object, *, is_outer: boo
     if verdict.unsettled and RAISED not in request.META:
         await verdict.settle(response.status_code)
     set_headers(response.headers, verdict.headers, is_outer=is_outer)  # type: ignore[arg-type]
+    if verdict.holding:
+        _hold_until_sent(verdict.holding, response)
     return response
+
+
+def _hold_until_sent(holding: Holding, response: HttpResponseBase) -> None:
+    holding.status = response.status_code
+    if isinstance(response, StreamingHttpResponse):
+        response.streaming_content = (AsyncHeldBody if response.is_async else HeldBody)(
+            response.streaming_content, holding
+        )
+    else:
+        holding.free(holding.status)
 
 
 def note_exception(request: Any, **_: object) -> None:
     """Middleware is given a 500 in place of what the view raised."""
     if request is not None:
         request.META[RAISED] = True
+        free_all(request.META, sys.exc_info()[1])
 
 
 got_request_exception.connect(note_exception)

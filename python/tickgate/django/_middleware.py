@@ -16,7 +16,7 @@ from ._layer import ASYNC, SYNC, serve, serve_async
 
 
 class RateLimitMiddleware:
-    """Answers a request that is over a limit with 429, and tells every client what it has left.
+    """Answers a request that is over a limit with 429 or 503, and tells every client what it has left.
 
         MIDDLEWARE = [..., "tickgate.django.RateLimitMiddleware"]
         TICKGATE = {"limits": "100/minute", "key": "accounts.limits.user_id"}

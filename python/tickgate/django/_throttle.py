@@ -1,9 +1,12 @@
 """The throttle for Django REST framework."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from .._calls import finish
-from .._guard import Guard
+from .._guard import Guard, Verdict
+from .._headers import DENIAL_TEXT
 from .._options import Limits, Options
 from ._layer import SYNC, denial, enter, leave, note_exception
 
@@ -20,10 +23,14 @@ def throttle_class(limits: Limits, **options: "Unpack[Options]") -> type[Any]:
     are given one class share its counts. In headers, a limit without a name is "route".
     """
     # Only those who call this need the package.
+    from rest_framework.exceptions import APIException
     from rest_framework.throttling import BaseThrottle
 
     guard = Guard(limits, options, "route")
     guard.check_mode(SYNC)
+
+    class OverloadedError(APIException):
+        status_code, default_detail, default_code = 503, DENIAL_TEXT[503], "overloaded"
 
     class RateLimitThrottle(BaseThrottle):
         def allow_request(self, request: Any, view: Any) -> bool:
@@ -41,9 +48,22 @@ def throttle_class(limits: Limits, **options: "Unpack[Options]") -> type[Any]:
 
             # A throttle is not shown the response. This is the view's hook for it, and a view serves once.
             view.finalize_response = finalize_response
+            if verdict.holding:
+                view.handle_exception = partial(_handle_exception, verdict, view.handle_exception)
+            if verdict.status == 503:
+                raise OverloadedError
             return verdict.denial is None
 
         def wait(self) -> float | None:
             return None if self._denial is None else self._denial.retry_after
 
     return RateLimitThrottle
+
+
+def _handle_exception(verdict: Verdict, handle: Callable[[Exception], Any], error: Exception) -> Any:
+    """What it raises again never gets to `finalize_response`."""
+    try:
+        return handle(error)
+    except BaseException as unhandled:
+        verdict.fail(unhandled)
+        raise

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Mapping
+from functools import partial
 from inspect import Parameter, Signature
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -13,21 +14,22 @@ from .._headers import DENIAL_TEXT, add_raw_headers
 from .._options import Limit, Limits, Options, as_list
 from .._request import UNSETTLED, AsgiRequest, takes_response
 from ._settling import settling
+from ._slots import hang_up, until_sent
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-_MAY_DEPEND = "key", "cost", "policy", "exempt"
+_MAY_DEPEND = "key", "cost", "policy", "priority", "exempt"
 
 
 class RateLimit:
-    """Answers a request that is over a limit with 429, before the route runs.
+    """Answers a request that is over a limit with 429 or 503, before the route runs.
 
         @app.get("/search", dependencies=[Depends(RateLimit("5/minute", key=Depends(user_id)))])
 
-    It takes what `tickgate.asgi.RateLimitMiddleware` does, and `key`, `cost`, `policy` and `exempt` may
-    each be a `Depends`. Without `on_denied`, a denial is an HTTPException. In headers, a limit without
-    a name is "route".
+    It takes what `tickgate.asgi.RateLimitMiddleware` does, and `key`, `cost`, `policy`, `priority` and
+    `exempt` may each be a `Depends`. Without `on_denied`, a denial is an HTTPException. In headers, a limit
+    without a name is "route".
     """
 
     def __init__(self, limits: Limits, **options: "Unpack[Options]") -> None:
@@ -40,6 +42,8 @@ class RateLimit:
         if any(given.get("settle") is not None for given in (options, *(each._given() for each in own))):
             needs["unsettled"] = Depends(settling, scope="function")
         self._guard = Guard(own, options, "route")
+        if self._guard.has_slots:
+            needs["holdings"] = Depends(until_sent)
         # FastAPI reads what a dependency needs from its signature, and a subclass may have its own.
         if needs or type(self).__call__ is RateLimit.__call__:
             self.__signature__ = _signature(needs)
@@ -47,7 +51,9 @@ class RateLimit:
     async def __call__(self, connection: HTTPConnection, response: Response, **solved: Any) -> None:
         request = _SolvedRequest(connection.scope, self._guard.client_key)
         request._solved = solved
-        verdict = await self._guard.decide(request, request, AWAITING)
+        verdict = await self._guard.decide(request, request, AWAITING, partial(hang_up, connection))
+        if verdict.holding:
+            solved["holdings"].append(verdict.holding)
         connection.state.tickgate = verdict.decision
         if verdict.denial is not None:
             await self._deny(connection, verdict)
@@ -60,9 +66,9 @@ class RateLimit:
 
     async def _deny(self, connection: HTTPConnection, verdict: Verdict) -> NoReturn:
         if not takes_response(connection.scope):
-            raise WebSocketException(status.WS_1008_POLICY_VIOLATION, DENIAL_TEXT)
+            raise WebSocketException(status.WS_1008_POLICY_VIOLATION, DENIAL_TEXT[verdict.status])
         if self._guard.on_denied is None:
-            raise HTTPException(429, DENIAL_TEXT, dict(verdict.headers))
+            raise HTTPException(verdict.status, DENIAL_TEXT[verdict.status], dict(verdict.headers))
         # A copy, as the function may return the same response each time.
         custom = copy.copy(await verdict.respond(self._guard.on_denied))
         custom.raw_headers = add_raw_headers(custom.raw_headers, verdict.headers)

@@ -1,6 +1,6 @@
 // What every JavaScript site of python/tests/adapters shares. sites/common.py there is the same for Python.
 
-import { Limiter } from "tickgate";
+import { ConcurrencyLimiter, Limiter } from "tickgate";
 
 export const ORIGIN = "https://app.example";
 export const EXPOSED = ["RateLimit", "RateLimit-Policy", "Retry-After"];
@@ -22,7 +22,14 @@ class Site {
         prefix: crypto.randomUUID(),
         timeoutMs: 60_000,
       };
-      this.limiters.push(store ? share(policy, shared) : new Limiter(policy, { clock: () => 0n }));
+      if (typeof policy === "object") {
+        const { limit, ...terms } = this.read(policy);
+        this.limiters.push(
+          store ? share(limit, { ...shared, ...terms }) : new ConcurrencyLimiter(limit, terms),
+        );
+      } else {
+        this.limiters.push(store ? share(policy, shared) : new Limiter(policy, { clock: () => 0n }));
+      }
       return { limiter: this.limiters.at(-1), ...this.read(own) };
     });
     this.options = this.read(options);
@@ -34,7 +41,9 @@ class Site {
       const call = this[camelCase(value.call)].bind(this);
       return value.is_async ? (...given) => sleep(0).then(() => call(...given)) : call;
     };
-    return Object.fromEntries(Object.entries(options).map(([name, value]) => [camelCase(name), read(value)]));
+    const entry = ([name, value]) =>
+      name === "queue_timeout" ? ["queueTimeoutMs", 1000 * value] : [camelCase(name), read(value)];
+    return Object.fromEntries(Object.entries(options).map(entry));
   }
 
   user(request) {
@@ -43,6 +52,10 @@ class Site {
 
   plan(request) {
     return this.framework.header(request, "x-plan");
+  }
+
+  rank(request) {
+    return JSON.parse(this.framework.header(request, "x-rank") ?? null);
   }
 
   isRoot(request) {
@@ -78,6 +91,7 @@ class Site {
     const header = (name) => this.framework.header(request, name);
     this.events.push(["enter"]);
     if (header("x-do") === "raise") throw new Error("the handler failed");
+    if (header("x-do") === "time out") throw Object.assign(new Error("too slow"), { name: "TimeoutError" });
     if (header("x-hold")) await this.opened();
     const body = { decision: decision ? [decision.allowed, decision.remaining] : null };
     return [header("x-do"), Number(header("x-status") ?? 200), body];
@@ -126,6 +140,11 @@ export class Host {
   async used(index, key) {
     const limiter = this.site.limiters[index];
     return (await (limiter.status?.(key) ?? limiter.statusAsync(key)))[0].used;
+  }
+
+  async slots(index) {
+    const limiter = this.site.limiters[index];
+    return Object.values(await (limiter.status?.() ?? limiter.statusAsync()));
   }
 
   open() {

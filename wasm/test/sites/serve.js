@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { createClient } from "redis";
-import { RedisLimiter } from "tickgate/redis";
+import { RedisConcurrencyLimiter, RedisLimiter } from "tickgate/redis";
 import { startWorker } from "../support/workerd.js";
 import { Host } from "./common.js";
 import { FRAMEWORKS } from "./node.js";
@@ -23,7 +23,8 @@ if (inWorker) {
   }).connect();
   const host = new Host(
     await FRAMEWORKS[name](name),
-    (policy, options) => new RedisLimiter(client, policy, options),
+    (limit, options) =>
+      new (typeof limit === "number" ? RedisConcurrencyLimiter : RedisLimiter)(client, limit, options),
   );
   const server = createServer(async (request, response) => {
     if (request.url === "/control") response.end(await host.obey(request.headers["x-order"]));

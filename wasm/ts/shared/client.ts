@@ -131,7 +131,15 @@ export class Client<Caller> {
   }
 
   /** Gives the figures of a denial, if the key is being flooded. Otherwise `expect` must follow at once. */
-  submit({ operation, key, policy, amounts, argument, now }: Call): Float64Array | undefined {
+  submit({
+    operation,
+    key,
+    policy,
+    amounts,
+    argument,
+    now,
+    isForLease = false,
+  }: Call): Float64Array | undefined {
     const raw = sharedPolicy(policy.text);
     const caller = (this.#lastCaller % 2 ** 30) + 1;
     this.#now = clock.now();
@@ -145,6 +153,7 @@ export class Client<Caller> {
       putArgument(argument),
       supplied,
       this.#now,
+      isForLease,
     );
     if (ok(fate) === Submitted.Denied) return numbers();
     this.#lastCaller = caller;

@@ -8,12 +8,13 @@ import logging
 import os
 import secrets
 import threading
+from functools import partial
 
 import anyio
 import redis
 
-from tickgate import Limit, Limiter, ManualClock
-from tickgate.redis import RedisLimiter
+from tickgate import ConcurrencyLimiter, Limit, Limiter, ManualClock
+from tickgate.redis import RedisConcurrencyLimiter, RedisLimiter
 
 EXPOSED = ["RateLimit", "RateLimit-Policy", "Retry-After"]
 ORIGIN = "https://app.example"
@@ -27,8 +28,11 @@ class Site:
         self.options = self.read(spec)
 
     def limit(self, limiter, store=False, **options):
-        if store:
-            client = redis.Redis("127.0.0.1", int(os.environ["TICKGATE_REDIS_PORT"]))
+        client = store and redis.Redis("127.0.0.1", int(os.environ["TICKGATE_REDIS_PORT"]))
+        if isinstance(limiter, dict):
+            shared = partial(RedisConcurrencyLimiter, client, scope=secrets.token_hex(), timeout=60)
+            self.limiters.append((shared if store else ConcurrencyLimiter)(**limiter))
+        elif store:
             scope = "api" if store == "scoped" else None
             self.limiters.append(
                 RedisLimiter(client, limiter, scope=scope, prefix=secrets.token_hex(), timeout=60)
@@ -57,6 +61,9 @@ class Site:
 
     def plan(self, request):
         return request.headers.get("x-plan")
+
+    def rank(self, request):
+        return json.loads(request.headers.get("x-rank", "null"))
 
     def is_root(self, request):
         return self.user(request) == "root"
@@ -88,6 +95,8 @@ class Site:
         self.events.append(["enter"])
         if headers.get("x-do") == "raise":
             raise RuntimeError("the handler failed")
+        if headers.get("x-do") == "time out":
+            raise TimeoutError
         body = None if decision is None else [decision.allowed, decision.remaining]
         return headers.get("x-do"), int(headers.get("x-status", 200)), {"decision": body}
 
@@ -139,6 +148,8 @@ class Host(logging.Handler):
                     return str(mistake)
             case "used", index, key:
                 return self.site.limiters[index].status(key)[0].used
+            case "slots", index:
+                return self.site.limiters[index].status()
             case ["open"]:
                 self.site.gate.set()
             case ["events"]:
