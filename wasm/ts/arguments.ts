@@ -1,6 +1,6 @@
 // Checks of what users pass. Each returns the value, or throws an error that names the argument.
 
-import type { Key } from "./types.js";
+import type { Key, TimeOptions } from "./types.js";
 
 export const MAX_COST = 999_999_999_999_999;
 
@@ -52,6 +52,11 @@ export function checkTime(now: unknown, nowNs: unknown): number | bigint | undef
   if (nowNs === undefined) return now === undefined ? now : checkInteger(now, "now", MAX_TIME_MS);
   if (now !== undefined) throw new TypeError("give now or nowNs, not both");
   return checkNanos(nowNs, "nowNs");
+}
+
+export function readTime(options: TimeOptions | undefined): number | bigint | undefined {
+  const { now, nowNs } = checkOptions(options, ["now", "nowNs"]);
+  return checkTime(now, nowNs);
 }
 
 /** With none, it is infinite. */

@@ -7,10 +7,11 @@ import {
   checkSignal,
   checkTime,
   checkTimeout,
+  readTime,
   wrongType,
 } from "./arguments.js";
 import { numbers, ok } from "./exchange.js";
-import { NO_WAIT, Pool } from "./pool.js";
+import { type Grant, NO_WAIT, Pool } from "./pool.js";
 import { checkOutcome, checkPriority, outcomeOfError, SLOTS, type Slots } from "./slot.js";
 import type {
   ConcurrencyOptions,
@@ -26,27 +27,17 @@ const MAX_SLOTS = 1_000_000;
 /** One slot of a `ConcurrencyLimiter`. If it is dropped unreleased, it comes back when it is collected. */
 export class Slot {
   readonly #pool: Pool;
-  /** 0 once it is released. */
-  #number: number;
+  readonly #grant: Grant;
 
   /** @internal */
-  constructor(pool: Pool, number: number) {
+  constructor(pool: Pool, slot: number) {
     this.#pool = pool;
-    this.#number = number;
-    pool.dropped?.register(this, number, this);
+    this.#grant = pool.lend(slot, this);
   }
 
   /** Frees the slot. Only the first call does anything, and gives true. The default outcome is `ok`. */
   release(outcome?: Outcome, options?: TimeOptions): boolean {
-    const { now, nowNs } = checkOptions(options, ["now", "nowNs"]);
-    const index = checkOutcome(outcome);
-    const time = this.#pool.putReleaseTime(checkTime(now, nowNs));
-    const number = this.#number;
-    if (number === 0) return false;
-    this.#number = 0;
-    this.#pool.dropped?.unregister(this);
-    this.#pool.release(number, index, time);
-    return true;
+    return this.#pool.release(this.#grant, checkOutcome(outcome), readTime(options));
   }
 }
 

@@ -1,10 +1,8 @@
 // A request's slots, from its admission to the end of its response.
 
 import { guard_outcome } from "#bindings";
-import { isolatesRequests } from "#runtime";
 import { OUTCOMES, outcomeOfError, type Taken } from "./slot.js";
 import type { Outcome } from "./types.js";
-import { keepVigil } from "./vigil.js";
 
 /** A limit on one route that sheds says nothing of the whole service, though its status is 503. */
 export const shedRequests: WeakSet<object> = new WeakSet();
@@ -13,7 +11,6 @@ export const shedRequests: WeakSet<object> = new WeakSet();
 export class Holding {
   readonly #request: object;
   readonly #slots: Exclude<Taken, boolean>[] = [];
-  #endVigil: (() => void) | undefined;
 
   constructor(request: object) {
     this.#request = request;
@@ -21,7 +18,6 @@ export class Holding {
 
   add(slot: Exclude<Taken, boolean>): void {
     this.#slots.push(slot);
-    if (isolatesRequests) this.#endVigil ??= keepVigil(this.abandon);
   }
 
   /** A response with this status has been sent in full. */
@@ -36,7 +32,6 @@ export class Holding {
   readonly abandon = (): void => this.#free("ignored");
 
   #free(outcome: Outcome): void {
-    this.#endVigil?.();
     for (const slot of this.#slots.splice(0)) slot.release(outcome);
   }
 }

@@ -17,11 +17,18 @@ export const NO_WAIT = -1;
 
 type Time = number | bigint | undefined;
 
+/** What is known of a slot without its `Slot`, which may have been collected. */
+export interface Grant {
+  /** 0 once it is released. */
+  slot: number;
+  endVigil: (() => void) | undefined;
+}
+
 export class Pool {
-  /** Frees the slots that are collected unreleased. Older Workers have none. */
-  readonly dropped =
+  /** Older Workers have none. */
+  readonly #dropped =
     typeof FinalizationRegistry === "function"
-      ? new FinalizationRegistry((slot: number) => this.release(slot, OUTCOMES.indexOf("ignored")))
+      ? new FinalizationRegistry((grant: Grant) => this.#drop(grant))
       : undefined;
   readonly #raw: RawPool;
   readonly #isTimed: boolean;
@@ -97,14 +104,32 @@ export class Pool {
     return new OverloadedError(inCamelCase(takeText()), isKeyLimit === 1, isTimeout === 1);
   }
 
-  /** Stages the time of a release. With none supplied to a pool that runs on those, it is the latest. */
-  putReleaseTime(supplied?: Time): number {
-    return supplied === undefined && this.#isSupplied ? 0 : this.#putNow(supplied, false);
+  /** The slot comes back if its `holder` is collected first or, in a Worker, its request ends. */
+  lend(slot: number, holder: object): Grant {
+    const grant: Grant = { slot, endVigil: undefined };
+    if (isolatesRequests) grant.endVigil = keepVigil(() => this.#drop(grant));
+    this.#dropped?.register(holder, grant, grant);
+    return grant;
   }
 
-  release(slot: number, outcome: number, now = this.putReleaseTime()): void {
-    this.#raw.release(slot, outcome, now);
+  release(grant: Grant, outcome: number, supplied?: Time): boolean {
+    const now = this.#putEnd(supplied);
+    if (grant.slot === 0) return false;
+    this.#raw.release(grant.slot, outcome, now);
+    grant.slot = 0;
+    grant.endVigil?.();
+    this.#dropped?.unregister(grant);
     this.#wake();
+    return true;
+  }
+
+  #drop(grant: Grant): void {
+    this.release(grant, OUTCOMES.indexOf("ignored"));
+  }
+
+  /** With no time supplied to a pool that runs on such, it is the latest. */
+  #putEnd(supplied?: Time): number {
+    return supplied === undefined && this.#isSupplied ? 0 : this.#putNow(supplied, false);
   }
 
   /** A fixed limit needs only its clock's time, for the deadlines of those who wait. */
@@ -119,7 +144,7 @@ export class Pool {
   }
 
   #leave(ticket: number): void {
-    this.#raw.leave(ticket, this.putReleaseTime());
+    this.#raw.leave(ticket, this.#putEnd());
     this.#wake();
   }
 

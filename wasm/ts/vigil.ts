@@ -14,12 +14,17 @@ const beats = new Map<() => void, number>();
 
 /** Calls `onEnded` if the present request ends first, from a later call of `sweep`. Returns how to stop. */
 export function keepVigil(onEnded: () => void): () => void {
-  const beat = () => beats.delete(onEnded) && beats.set(onEnded, clock.now());
-  const timer = setInterval(beat, BEAT_MS);
-  beats.set(onEnded, clock.now());
-  return () => {
-    if (beats.delete(onEnded)) clearInterval(timer);
+  const beat = () => {
+    setTimeout(() => beats.delete(onEnded) && beat(), BEAT_MS);
+    beats.set(onEnded, clock.now());
   };
+  try {
+    beat();
+  } catch {
+    // Module scope has no timers, and is no request.
+  }
+  // The timer is left to lapse, since another request may be the one that stops it.
+  return () => void beats.delete(onEnded);
 }
 
 export function sweep(): void {

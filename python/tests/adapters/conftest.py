@@ -51,8 +51,8 @@ ADAPTERS = {
     "fastify-route": Adapter("node", "fastify-route", "keeps any 500, sees no timeout"),
     "hono": Adapter("node", "hono"),
     "hono-4.0": Adapter("node", "hono-4.0"),
-    "hono-workerd": Adapter("node", "workerd:hono", "no redis"),
-    "fetch-workerd": Adapter("node", "workerd:fetch", "sees no abort, no cors, no redis"),
+    "hono-workerd": Adapter("node", "workerd:hono", "no redis, sees only resets"),
+    "fetch-workerd": Adapter("node", "workerd:fetch", "sees no abort, no cors, no redis, sees only resets"),
 }
 
 

@@ -1,6 +1,7 @@
 """The table's cases for limits on work in flight."""
 
 import socket
+import struct
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -27,6 +28,8 @@ def hanging_up(server, order):
     with socket.create_connection(("127.0.0.1", server.port)) as client:
         client.sendall(f"GET / HTTP/1.1\r\nHost: 127.0.0.1\r\n{order}\r\n\r\n".encode())
         yield client
+        if "sees only resets" in server.traits:
+            client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", True, 0))
 
 
 def check_that_5_of_40_get_in(server, store):

@@ -10,13 +10,14 @@ import {
   checkText,
   checkTimeout,
   MAX_SPAN_MS,
+  readTime,
 } from "../arguments.js";
 import type { Call } from "../call.js";
 import { ok, takeText } from "../exchange.js";
 import { Alarm, SteadyClock } from "../sleep.js";
 import { OverloadedError, SLOTS, type Slots } from "../slot.js";
 import type { ConcurrencyStatus, Key, RuleStatus, SlotOptions, TimeOptions } from "../types.js";
-import { call, Lease, type Log, readTime } from "./lease.js";
+import { call, Lease, type Log } from "./lease.js";
 import type { Link, SharedOptions } from "./link.js";
 
 export interface LeaseOptions extends Pick<SharedOptions, "prefix" | "timeoutMs" | "onError"> {

@@ -1,7 +1,7 @@
 // One piece of work's hold on a shared limit: see core/src/store/lease.rs.
 
 import { Operation } from "#bindings";
-import { checkOptions, checkTime } from "../arguments.js";
+import { readTime } from "../arguments.js";
 import type { Call } from "../call.js";
 import type { Decision } from "../decision.js";
 import type { Policy } from "../policy.js";
@@ -19,11 +19,6 @@ export interface Log {
 interface Charge extends Log {
   key: Key;
   atNs?: bigint | null;
-}
-
-export function readTime(options: TimeOptions | undefined): Call["now"] {
-  const { now, nowNs } = checkOptions(options, ["now", "nowNs"]);
-  return checkTime(now, nowNs);
 }
 
 /** One slot of a limit that machines share. It ends by itself when its time is up, unless it is renewed. */
