@@ -295,3 +295,17 @@ fn a_silent_store_is_probed_once_a_second() {
         }
     }
 }
+
+#[test]
+fn the_end_of_a_line_does_not_part_a_refund_from_the_check_after_it() {
+    let mut process = Process::new("1000/30s sliding_log", Some("db"), OnFailure::Raise, MILLI);
+    let (check, refund) = (process.call(Operation::Reserve, 1, 0), process.call(Operation::Refund, 1, 7));
+    for call in [check; 511].into_iter().chain([refund, check]) {
+        process.client.submit(0, process.shared.clone(), ("".into(), call), None, at(START));
+    }
+    process.follow();
+    while process.replies.is_empty() {
+        process.run(MILLI);
+    }
+    assert_eq!(process.replies.len(), 511);
+}

@@ -32,4 +32,19 @@ for (const compatibilityDate of ["2023-01-01", "2025-06-01"]) {
     assert.ok(times.every((time, index) => index === 0 || time - times[index - 1] >= 20_000_000n));
     assert.doesNotMatch(worker.log(), /hung|different request/);
   });
+
+  test(`requests share slots, and get those of one that has ended, as of ${compatibilityDate}`, async (t) => {
+    const worker = await startWorker(`${import.meta.dirname}/support/waiting-worker.js`, {
+      compatibilityDate,
+    });
+    t.after(worker.stop);
+    const get = async (path) => (await worker.fetch(path)).json();
+    await get("/abandon");
+    await get("/work");
+    while ((await get("/slots")).inFlight > 0) await sleep(20);
+    const seen = await Promise.all(Array.from({ length: 50 }, () => get("/work")));
+    assert.equal(Math.max(...seen), 2);
+    assert.deepEqual(await get("/slots"), { limit: 2, inFlight: 0, waiting: 0 });
+    assert.doesNotMatch(worker.log(), /hung|different request/);
+  });
 }

@@ -1,4 +1,4 @@
-import { Limiter } from "tickgate";
+import { ConcurrencyLimiter, Limiter } from "tickgate";
 
 const limiter = new Limiter("1/day");
 const [arrived, admitted] = [[], []];
@@ -8,7 +8,15 @@ for (let key = 0; key < 100; key++) limiter.block(key, { durationMs: 1 });
 
 const paced = new Limiter("50/s leaky_bucket");
 
+const pool = new ConcurrencyLimiter(2, { queue: 100 });
+
 const ROUTES = {
+  slots: () => pool.status(),
+  work: () => pool.run(() => scheduler.wait(2).then(() => pool.status().inFlight)),
+  // The request ends with two slots taken, and a waiter in the queue.
+  abandon() {
+    for (let call = 0; call < 3; call++) pool.acquire();
+  },
   state: () => ({ arrived, admitted }),
   take: () => limiter.allow(),
   free: () => limiter.reset(),
