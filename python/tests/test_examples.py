@@ -109,3 +109,11 @@ def test_the_llm_client_obeys_retry_after():
     counts = run_llm_client("2/2s fixed_window; 30k tokens/minute", 4)
     assert counts["admissions"] == 4
     assert 1 <= counts["denials"] <= 2
+
+
+def test_the_overloaded_service_sheds_only_with_a_limit():
+    table = subprocess.check_output([sys.executable, EXAMPLES / "overload.py", "--seconds", "2"], text=True)
+    shed = {
+        cells[1].strip(): cells[3].strip() for line in table.splitlines()[2:] if (cells := line.split("|"))
+    }
+    assert shed["No limit"] == "0%" != shed['"auto"']

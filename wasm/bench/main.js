@@ -1,4 +1,4 @@
-// `cargo xtask bench js [-- speed footprint size waiters plans]` prints Markdown tables.
+// `cargo xtask bench js [-- speed footprint size waiters plans slots]` prints Markdown tables.
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
@@ -7,7 +7,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { build } from "esbuild";
-import { Limiter } from "tickgate";
+import pLimit from "p-limit";
+import { ConcurrencyLimiter, Limiter } from "tickgate";
 import { bundleWorker } from "../test/support/workerd.js";
 import { CONTESTANTS, makeKey, version } from "./contestants.js";
 
@@ -190,8 +191,38 @@ function plans() {
   );
 }
 
+async function slots() {
+  const [limit, pool, automatic] = [pLimit(10), new ConcurrencyLimiter(10), new ConcurrencyLimiter("auto")];
+  const [work, options] = [() => true, { key: makeKey(1) }];
+  const contenders = {
+    [`p-limit ${version("p-limit")}, \`await limit(work)\``]: () => limit(work),
+    "`await pool.run(work)`": () => pool.run(work),
+    'The same, with a key and `"auto"`': () => automatic.run(work, options),
+    "`await pool.acquire()`, then `release`": async () => (await pool.acquire()).release(),
+    "`pool.tryAcquire()`, then `release`": () => pool.tryAcquire().release(),
+  };
+  const times = Object.values(contenders).map(() => []);
+  for (let round = -2; round < ROUNDS; round++) {
+    for (const [index, run] of Object.values(contenders).entries()) {
+      const start = performance.now();
+      for (let call = 0; call < CALLS; call++) assert(await run());
+      if (round >= 0) times[index].push(((performance.now() - start) * 1e6) / CALLS);
+    }
+  }
+  const medians = times.map(median);
+  table(
+    "Nanoseconds to take and free a slot that nobody else wants, with an `await`:",
+    ["Call", "Time", "Times as fast as p-limit"],
+    Object.keys(contenders).map((name, index) => [
+      name,
+      medians[index].toFixed(0),
+      (medians[0] / medians[index]).toFixed(1),
+    ]),
+  );
+}
+
 // The peers' timers keep their keys alive, which would slow whatever came after `speed`.
-const PARTS = { footprint, size, waiters, plans, speed };
+const PARTS = { footprint, size, waiters, plans, slots, speed };
 for (const name of process.argv.length > 2 ? process.argv.slice(2) : Object.keys(PARTS)) {
   assert(Object.hasOwn(PARTS, name), `the parts are ${Object.keys(PARTS).join(", ")}`);
   await PARTS[name]();

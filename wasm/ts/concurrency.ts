@@ -11,7 +11,7 @@ import {
   wrongType,
 } from "./arguments.js";
 import { numbers, ok } from "./exchange.js";
-import { type Grant, NO_WAIT, Pool } from "./pool.js";
+import { NO_WAIT, Pool, type Token } from "./pool.js";
 import { checkOutcome, checkPriority, outcomeOfError, SLOTS, type Slots } from "./slot.js";
 import type {
   ConcurrencyOptions,
@@ -27,17 +27,23 @@ const MAX_SLOTS = 1_000_000;
 /** One slot of a `ConcurrencyLimiter`. If it is dropped unreleased, it comes back when it is collected. */
 export class Slot {
   readonly #pool: Pool;
-  readonly #grant: Grant;
+  #token: Token | undefined;
 
   /** @internal */
   constructor(pool: Pool, slot: number) {
     this.#pool = pool;
-    this.#grant = pool.lend(slot, this);
+    this.#token = pool.lend(slot);
   }
 
   /** Frees the slot. Only the first call does anything, and gives true. The default outcome is `ok`. */
   release(outcome?: Outcome, options?: TimeOptions): boolean {
-    return this.#pool.release(this.#grant, checkOutcome(outcome), readTime(options));
+    const isFirst = this.#pool.release(
+      this.#token,
+      checkOutcome(outcome),
+      options === undefined ? options : readTime(options),
+    );
+    this.#token = undefined;
+    return isFirst;
   }
 }
 

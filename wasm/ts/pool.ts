@@ -17,8 +17,15 @@ export const NO_WAIT = -1;
 
 type Time = number | bigint | undefined;
 
-/** What is known of a slot without its `Slot`, which may have been collected. */
-export interface Grant {
+/**
+ * Only a slot's holder refers to it, so it is collected with that. To register an object for finalizing
+ * takes longer than all the rest of a call, so one token serves slot after slot.
+ */
+export interface Token {
+  grant: Grant;
+}
+
+interface Grant {
   /** 0 once it is released. */
   slot: number;
   endVigil: (() => void) | undefined;
@@ -30,6 +37,7 @@ export class Pool {
     typeof FinalizationRegistry === "function"
       ? new FinalizationRegistry((grant: Grant) => this.#drop(grant))
       : undefined;
+  readonly #spareTokens: Token[] = [];
   readonly #raw: RawPool;
   readonly #isTimed: boolean;
   readonly #timeSource: TimeSource;
@@ -104,27 +112,41 @@ export class Pool {
     return new OverloadedError(inCamelCase(takeText()), isKeyLimit === 1, isTimeout === 1);
   }
 
-  /** The slot comes back if its `holder` is collected first or, in a Worker, its request ends. */
-  lend(slot: number, holder: object): Grant {
-    const grant: Grant = { slot, endVigil: undefined };
-    if (isolatesRequests) grant.endVigil = keepVigil(() => this.#drop(grant));
-    this.#dropped?.register(holder, grant, grant);
-    return grant;
+  /** The slot comes back if the token is collected first or, in a Worker, its request ends. */
+  lend(slot: number): Token {
+    let token = this.#spareTokens.pop();
+    if (token === undefined) {
+      token = { grant: { slot, endVigil: undefined } };
+      this.#dropped?.register(token, token.grant);
+    }
+    const { grant } = token;
+    grant.slot = slot;
+    if (isolatesRequests) grant.endVigil = this.#keepVigil(grant);
+    return token;
   }
 
-  release(grant: Grant, outcome: number, supplied?: Time): boolean {
+  /** The caller must let go of the token. */
+  release(token: Token | undefined, outcome: number, supplied: Time): boolean {
     const now = this.#putEnd(supplied);
-    if (grant.slot === 0) return false;
-    this.#raw.release(grant.slot, outcome, now);
-    grant.slot = 0;
-    grant.endVigil?.();
-    this.#dropped?.unregister(grant);
-    this.#wake();
+    if (!token?.grant.slot) return false;
+    this.#free(token.grant, outcome, now);
+    this.#spareTokens.push(token);
     return true;
   }
 
+  #keepVigil(grant: Grant): () => void {
+    return keepVigil(() => this.#drop(grant));
+  }
+
+  #free(grant: Grant, outcome: number, now: number): void {
+    this.#raw.release(grant.slot, outcome, now);
+    grant.slot = 0;
+    grant.endVigil?.();
+    this.#wake();
+  }
+
   #drop(grant: Grant): void {
-    this.release(grant, OUTCOMES.indexOf("ignored"));
+    if (grant.slot > 0) this.#free(grant, OUTCOMES.indexOf("ignored"), this.#putEnd());
   }
 
   /** With no time supplied to a pool that runs on such, it is the latest. */

@@ -70,6 +70,7 @@ enum Suite {
     Js,
     C,
     Redis,
+    Overload,
     Replay,
 }
 
@@ -121,6 +122,7 @@ impl Suite {
             Self::Js => js::bench(sh, args),
             Self::C => c::bench(sh, args),
             Self::Redis => shared::bench(sh, args),
+            Self::Overload => python::overload(sh, args),
             Self::Replay => replay::bench(sh, args),
         }
     }

@@ -92,6 +92,12 @@ pub fn bench(sh: &Shell, args: &[String]) -> Result<()> {
     Ok(cmd!(sh, "{bin}/python python/benches/limiter {args...}").quiet().run()?)
 }
 
+/// Floods a real server, without a limit on work in flight and with one.
+pub fn overload(sh: &Shell, args: &[String]) -> Result<()> {
+    let bin = venv_on(sh, NEWEST, "overload", &["fastapi", "matplotlib", "uvicorn"])?;
+    Ok(cmd!(sh, "{bin}/python examples/overload.py {args...}").quiet().run()?)
+}
+
 pub fn dist(sh: &Shell) -> Result<()> {
     let dist = sh.create_dir(tools::root().join("dist"))?;
     for package in [environment::wheel(sh)?, sdist(sh)?] {

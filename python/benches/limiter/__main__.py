@@ -1,4 +1,4 @@
-"""`cargo xtask bench python [-- speed memory pacing plans]`: prints Markdown tables."""
+"""`cargo xtask bench python [-- speed memory pacing plans slots]`: prints Markdown tables."""
 
 import argparse
 import platform
@@ -7,10 +7,11 @@ from importlib.metadata import version
 import memory
 import pacing
 import plans
+import slots
 import speed
 
 # Pacing goes first, while the collector has none of the peers' objects to pause for.
-PARTS = {"pacing": pacing, "plans": plans, "speed": speed, "memory": memory}
+PARTS = {"pacing": pacing, "plans": plans, "slots": slots, "speed": speed, "memory": memory}
 PACKAGES = ["tickgate", "limits", "pyrate-limiter", "throttled-py", "token-bucket"]
 
 parser = argparse.ArgumentParser()
