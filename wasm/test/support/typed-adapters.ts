@@ -3,6 +3,7 @@
 import express from "express";
 import fastify from "fastify";
 import { Hono } from "hono";
+import { ConcurrencyLimiter } from "tickgate";
 import { rateLimit as forExpress } from "tickgate/express";
 import { rateLimit as forFastify, rateLimitHook } from "tickgate/fastify";
 import { rateLimit as forFetch, type Limit, type Limits, type RateLimitOptions } from "tickgate/fetch";
@@ -59,3 +60,9 @@ fastify()
 
 // @ts-expect-error
 fastify().register(forFastify, { max: 5 });
+
+const pool = new ConcurrencyLimiter("auto", { queue: 50 });
+express().use(forExpress(["1/s", { limiter: pool, priority: (request) => Number(request.path === "/pay") }]));
+export const rows: Promise<string> = pool.run(async () => "rows", { key: 1, timeoutMs: 200 });
+// @ts-expect-error
+pool.tryAcquire()?.release("fine");
