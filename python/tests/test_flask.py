@@ -4,7 +4,7 @@ import flask
 import pytest
 from flask.views import MethodView
 
-from tickgate import wsgi
+from tickgate import ConcurrencyLimiter, wsgi
 from tickgate.flask import RateLimit
 
 
@@ -131,3 +131,15 @@ def test_jsonify_works_in_wsgi_middleware_around_the_whole_app(app):
     site.wsgi_app = wsgi.RateLimitMiddleware(app, "0/hour", on_denied=on_denied)
     reply = site.test_client().get("/")
     assert (reply.status_code, reply.json) == (429, "never")
+
+
+@pytest.mark.parametrize("is_extension", [True, False])
+def test_a_test_client_that_closes_nothing_leaks_no_slot(is_extension):
+    app, pool = flask.Flask(__name__), ConcurrencyLimiter(1)
+    app.get("/")(lambda: "hello")
+    if is_extension:
+        RateLimit(app, pool)
+    else:
+        app.wsgi_app = wsgi.RateLimitMiddleware(app.wsgi_app, pool)
+    replies = [app.test_client().get(path) for path in ("/", "/missing", "/")]
+    assert ([reply.status_code for reply in replies], pool.status().in_flight) == ([200, 404, 200], 0)

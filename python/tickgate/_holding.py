@@ -1,6 +1,7 @@
 """A request's slots, from its admission to the end of its response."""
 
 from collections.abc import AsyncIterator, Iterable, Iterator, MutableMapping
+from math import inf
 from typing import Any
 
 from ._concurrency import Releases
@@ -26,13 +27,19 @@ def free_all(raw: MutableMapping[str, Any], error: BaseException | None) -> None
 
 
 class Holding:
-    __slots__ = ("_raw", "slots", "status")
+    __slots__ = ("_raw", "bytes_left", "slots", "status")
 
     def __init__(self, raw: MutableMapping[str, Any]) -> None:
         self._raw = raw
         self.slots: list[Releases] = []
         # Set once there is a response, whose body may have yet to be sent.
         self.status: int | None = None
+        self.bytes_left: float = inf
+
+    def expect(self, status: int, headers: Iterable[tuple[str, str]]) -> None:
+        """A test client reads no further than it must and closes nothing, so a body's length is its end too."""
+        lengths = (value for name, value in headers if name.lower() == "content-length")
+        self.status, self.bytes_left = status, next(map(int, filter(str.isdecimal, lengths)), inf)
 
     def join_request(self) -> None:
         """Let `free_all` find it."""
@@ -72,10 +79,14 @@ class HeldBody(_HeldBody, Iterator[Any]):
         try:
             if self._items is None:
                 self._items = iter(self._body)
-            return next(self._items)
+            chunk = next(self._items)
         except BaseException as error:
             self._end(error)
             raise
+        self._holding.bytes_left -= len(chunk)
+        if self._holding.bytes_left <= 0:
+            self._holding.free(self._holding.status)
+        return chunk
 
 
 class AsyncHeldBody(_HeldBody, AsyncIterator[Any]):

@@ -91,11 +91,13 @@ async def _hold(
         kind = message["type"]
         if kind in _WITH_HEADERS:
             holding.status = message.get("status", 101)
+        # Once the response is whole, a server tells of a hang-up whatever the client does.
+        end = None if inbox.has_hung_up else holding.status
         await send(message)
         is_last = kind in _BODIES and not message.get("more_body")
         # Background tasks may follow. After a 500 comes the exception, which may be a timeout.
         if (is_last or kind == "websocket.accept") and holding.status != 500:
-            holding.free(None if inbox.has_hung_up else holding.status)
+            holding.free(end)
 
     try:
         await app(scope, receive, send_then_free)

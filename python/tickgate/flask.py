@@ -142,7 +142,7 @@ def _enter(guard: Guard) -> Response | None:
         if verdict.unsettled and not (response.status_code == 500 and request.environ.get(RAISED)):
             finish(verdict.settle(response.status_code))
         if holding and response.is_streamed:
-            holding.status = response.status_code
+            holding.expect(response.status_code, response.headers)
             response.response = HeldBody(response.response, holding)
         elif holding:
             holding.free(response.status_code)

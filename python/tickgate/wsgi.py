@@ -45,7 +45,7 @@ class RateLimitMiddleware:
             if verdict.unsettled and not exc_info and not status.startswith("500"):
                 finish(verdict.settle(int(status[:3])))
             if verdict.holding:
-                verdict.holding.status = int(status[:3])
+                verdict.holding.expect(int(status[:3]), present)
             lines = add_headers(present, verdict.headers) if verdict.headers else present
             return start_response(status, lines, exc_info) if exc_info else start_response(status, lines)
 

@@ -82,7 +82,8 @@ export function holdUntilSent(
       return reader.cancel(reason);
     },
   };
-  origin.watch(holding.abandon);
+  // Node's adapter may drop a body uncancelled. Deno aborts a request's signal while its body is still being sent.
+  if (origin.socket) origin.watch(holding.abandon);
   // It reads one chunk ahead, so a body that is whole in memory needs no reader to free them.
   return new Response(new ReadableStream(source, { highWaterMark: 2 }), response);
 }
