@@ -37,7 +37,7 @@ class Holding:
         self.bytes_left: float = inf
 
     def expect(self, status: int, headers: Iterable[tuple[str, str]]) -> None:
-        """A test client reads no further than it must and closes nothing, so a body's length is its end too."""
+        """A test client reads little and closes nothing, so a body also ends at its declared length."""
         lengths = (value for name, value in headers if name.lower() == "content-length")
         self.status, self.bytes_left = status, next(map(int, filter(str.isdecimal, lengths)), inf)
 
