@@ -44,15 +44,17 @@ pub fn address_key(
     Ok(client_keys(trusted_proxies, ipv6_prefix)?.key(&peer, Some(&forwarded_for)).as_str().into())
 }
 
+/// Any name, the policy if it is a rate, whether its limiter is remote, and whether it is a dry run.
+type Limit<'py> = (Option<PyBackedStr>, Option<Bound<'py, Policy>>, bool, bool);
+
 #[pyclass(frozen, module = "tickgate._native")]
 pub struct Guard(guard::Guard);
 
 #[pymethods]
 impl Guard {
-    /// Each limit is any name, the policy of a rate, whether its limiter is remote, and whether it is a dry run.
     #[new]
     fn new(
-        limits: Vec<(Option<PyBackedStr>, Option<Bound<'_, Policy>>, bool, bool)>,
+        limits: Vec<Limit<'_>>,
         unnamed: &str,
         style: &str,
         trusted_proxies: &Bound<'_, PyAny>,

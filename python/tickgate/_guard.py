@@ -5,11 +5,11 @@ import logging
 from collections.abc import Callable, Sequence
 from math import inf
 from types import AsyncGeneratorType, GeneratorType
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from . import _native
 from ._calls import Ask, result_of, when_done
-from ._concurrency import HangUp, InFlightLimiter
+from ._concurrency import HangUp, InFlightLimiter, Releases
 from ._headers import Headers
 from ._holding import Holding, note_shed
 from ._native import Decision, Operation, Passage
@@ -175,11 +175,7 @@ class Guard:
             policy = limiter._policy
             passage.add(policy, cost)
             asks.append(Ask(limiter, policy, key, cost))
-        if self.has_slots:
-            verdict.holding = Holding(origin.raw)
-        decisions = await _pass(passage, asks, verdict, mode.is_blocking, hang_up)
-        if verdict.status == 503:
-            note_shed(origin.raw)
+        decisions = await _pass(passage, asks, verdict, origin, mode.is_blocking, hang_up)
         verdict.headers = passage.headers()
         index, slack = passage.binding()
         if slack <= least_slack:
@@ -218,12 +214,17 @@ class Guard:
 
 
 async def _pass(
-    passage: Passage, asks: list[Any], verdict: Verdict, blocking: bool, hang_up: HangUp | None
+    passage: Passage,
+    asks: list[Any],
+    verdict: Verdict,
+    origin: Request,
+    blocking: bool,
+    hang_up: HangUp | None,
 ) -> dict[int, Decision]:
     """Each limit's decision. Nothing stays charged or taken unless the request is admitted."""
     decisions: dict[int, Decision] = {}
     charges: dict[int, Any] = {}
-    holding, verdict.holding = verdict.holding, None
+    slots: list[Releases] = []
     try:
         while True:
             step, index, status = passage.step()
@@ -238,23 +239,26 @@ async def _pass(
                 case "take":
                     limiter, *terms = asks[index]
                     try:
-                        cast("Holding", holding).slots.append(await limiter._take(*terms, blocking, hang_up))
+                        slots.append(await limiter._take(*terms, blocking, hang_up))
                         decisions[index] = passage.take(index, True, False)
                     except OverloadedError as refusal:
                         decisions[index] = passage.take(index, False, refusal.is_key_limit)
                     continue
                 case "admit":
                     charges.clear()
-                    verdict.holding, holding = holding, None
+                    if slots:
+                        verdict.holding, slots = Holding(origin.raw, slots), []
                     return decisions
                 case "deny":
                     verdict.denial, verdict.status = decisions[index], status
+                    if status == 503:
+                        note_shed(origin.raw)
                     return decisions
             for index, started in calls.items():
                 decisions[index] = await result_of(started, blocking=blocking)
                 passage.answer(index, decisions[index])
     finally:
-        if holding:
-            holding.free()
+        for slot in slots:
+            slot.release("ignored")
         for index, started in charges.items():
             when_done(started, asks[index].give_back)

@@ -27,11 +27,10 @@ def free_all(raw: MutableMapping[str, Any], error: BaseException | None) -> None
 
 
 class Holding:
-    __slots__ = ("_raw", "bytes_left", "slots", "status")
+    __slots__ = ("_raw", "_slots", "bytes_left", "status")
 
-    def __init__(self, raw: MutableMapping[str, Any]) -> None:
-        self._raw = raw
-        self.slots: list[Releases] = []
+    def __init__(self, raw: MutableMapping[str, Any], slots: list[Releases]) -> None:
+        self._raw, self._slots = raw, slots
         # Set once there is a response, whose body may have yet to be sent.
         self.status: int | None = None
         self.bytes_left: float = inf
@@ -48,8 +47,8 @@ class Holding:
     def free(self, end: int | BaseException | None = None) -> None:
         """Only the first call counts. `end` is the status of a whole response, or what cut it short."""
         outcome: Outcome = "ignored" if end is None else self._raw.get(_OUTCOME) or outcome_of_end(end)
-        while self.slots:
-            self.slots.pop().release(outcome)
+        while self._slots:
+            self._slots.pop().release(outcome)
 
 
 class _HeldBody:
