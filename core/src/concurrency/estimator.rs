@@ -1,41 +1,103 @@
-//! Finds how much work a service can have in flight before more only adds delay.
+//! Finds the *knee*: the most work that a service can have in flight before more only adds delay.
 //!
-//! By Little's law, throughput when full times latency with no load is the knee: the least concurrency that
-//! keeps the service busy. Under overload the limit is held a little above it.
+//! If latency is twice its *base*, which is what it is with no load, half of the work in flight is only
+//! waiting. So each window of replies shows where the knee is, and the limit is held a little above it.
+//!
+//! The catch is that a queue and a service that has become slower look alike. To tell them apart, a *probe*
+//! lowers the limit by steps until throughput falls: then nothing is queued, and the latency is the base.
+//! Only a pool that is already turning callers away is probed, and ever more rarely while probes agree.
 
+mod bursts;
+mod gauge;
+mod ratio;
+#[cfg(test)]
+mod service;
+#[cfg(test)]
+mod tests;
+
+use self::bursts::Bursts;
+use self::gauge::{Gauge, Reading};
+use self::ratio::{ONE, Ratio, are_within, blend, scale, slots, square_root};
 use super::Outcome;
-use crate::wide::{div, mul};
 
-/// A rate is replies per 2^48 ns.
-const RATE_BITS: u32 = 48;
-/// The greatest divisor that [`div`] takes.
-const MOST: u64 = u64::MAX >> 1;
+/// The first limit. Much more would swamp a small service before its base is known.
+const START: u32 = 32;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// Latencies within this ratio are the same, as a window measures no better.
+const SAME: Ratio = (8, 7);
+
+/// Latencies beyond this ratio show that the service has changed.
+const CHANGED: Ratio = (11, 8);
+
+/// The limit is this far above the knee. A service that queues would bear more, but not one that thrashes.
+const MARGIN: Ratio = (4, 3);
+
+/// A small service needs more, or its workers idle between arrivals: this many times the knee's square
+/// root, and `SPREAD_MARGIN` slots for each unit of spread, as a few slow calls can block them all.
+const ROOT_MARGIN: Ratio = (3, 2);
+const SPREAD_MARGIN: Ratio = (2, 5);
+
+/// Outside overload the knee may be above anything seen, so it counts for this much more, and there are
+/// `SPARE_SLOTS` besides. With no bound, a service that then falters would be swamped at once.
+const CALM_MARGIN: Ratio = (5, 4);
+const SPARE_SLOTS: u64 = 4;
+
+/// Slots that stay empty in a full pool are added to the limit, up to the most that it keeps in reserve.
+const MAX_EMPTY_SLOTS: u64 = 12;
+
+/// A full pool with no delay grows by this much. Faster growth overshoots a service that thrashes.
+const GROWTH: Ratio = (7, 4);
+
+/// In a full pool, each window moves the knee this share of the way up. More would chase noise.
+const KNEE_RISE: Ratio = (3, 10);
+
+/// It falls more slowly, since a limit that is too low costs goodput, and one too high only some delay.
+const KNEE_FALL: Ratio = (1, 16);
+
+/// A knee that has sunk to this share of what a probe found may only be a slower service, so probe again.
+const KNEE_SUNK: Ratio = (2, 3);
+
+/// Outside overload, each window moves the base this share of the way down.
+const BASE_FALL: Ratio = (1, 8);
+
+/// It rises only while nobody is refused, and so slowly that a building queue soon leaves it behind.
+const BASE_RISE: Ratio = (1, 64);
+
+/// Delay is a burst until it has lasted for this many times the base. Bursts get room, not a probe.
+const PATIENCE: u64 = 24;
+
+/// A probe aims at this share of the knee: far enough under to show, and no further.
+const PROBE_AIM: Ratio = (13, 16);
+
+/// Each step keeps between these shares of the work in flight. A deeper one would starve high priorities,
+/// and a shallower one would be lost in noise.
+const DEEPEST_STEP: Ratio = (9, 16);
+const SHALLOWEST_STEP: Ratio = (11, 16);
+
+/// Throughput, or work in flight, has fallen once it is under this share of what it was.
+const FALLEN: Ratio = (29, 32);
+
+/// A base that is too high hides a queue, so to raise it takes more: latency must be this share of the way
+/// from what a queue would give to no change at all.
+const DOUBT: Ratio = (1, 3);
+
+/// Less load cannot make latency this much worse. The service has changed, so the step shows nothing.
+const UPSET: Ratio = (3, 1);
+
+/// Overload rests from probes for this many times as long as the last one took. It doubles while they
+/// agree, so that in the end they cost about 1% of goodput at most.
+const MIN_REST: u8 = 8;
+const MAX_REST: u8 = 64;
+
+/// After failures the limit grows by a 16th, an 8th, a quarter and a half, as they gave no warning.
+const CAUTIOUS_WINDOWS: u8 = 4;
+
+#[derive(Clone, Copy, Debug)]
 enum Mode {
-    /// Not overloaded. The limit is far above the traffic.
-    Open,
-    /// Overloaded. The limit goes under the knee, to measure latency with no load.
-    Probe,
-    /// Overloaded. The limit is a little above the knee.
-    Hold,
-}
-
-#[derive(Clone, Debug)]
-struct Window {
-    start: u64,
-    area: u64,
-    total: u64,
-    squares: u128,
-    count: u64,
-    ok: u64,
-    refused: u64,
-}
-
-impl Window {
-    const fn at(start: u64) -> Self {
-        Self { start, area: 0, total: 0, squares: 0, count: 0, ok: 0, refused: 0 }
-    }
+    /// `strain` is how long the pool has been full and slow, and `rest` how long until it may be probed.
+    Follow { strain: u64, rest: u64 },
+    /// `latency` is that of the last step, whose work in flight is in `knee`.
+    Probe { latency: u64, span: u64 },
 }
 
 #[derive(Clone, Debug)]
@@ -43,173 +105,216 @@ pub(super) struct Estimator {
     min: u32,
     max: u32,
     limit: u32,
+    in_flight: u32,
+    last_start: u64,
+    gauge: Gauge,
     mode: Mode,
-    alarm: bool,
-    windows: u8,
-    holds_left: u8,
     base: u64,
-    rate: u64,
-    need: u64,
-    last: Option<u64>,
-    window: Window,
-}
-
-fn scale(value: u64, times: u64, over: u64) -> u64 {
-    div(mul(value, times), over.min(MOST)).min(MOST >> 4)
+    knee: u32,
+    /// The knee as the last probe found it or, during one, as it was before.
+    probed_knee: u32,
+    bursts: Bursts,
+    rest_factor: u8,
+    /// Above 0, the limit grows by at most itself shifted right by this.
+    caution: u8,
+    was_quick: bool,
+    /// Whether this step of a probe may still be undone. Once is enough, or a hung service would be swamped.
+    may_unblock: bool,
 }
 
 impl Estimator {
     pub const fn new(min: u32, max: u32) -> Self {
-        let limit = if min > 32 {
-            min
-        } else if max < 32 {
-            max
-        } else {
-            32
-        };
-        let (mode, window) = (Mode::Open, Window::at(0));
+        let start = if START < min { min } else { START };
         Self {
             min,
             max,
-            limit,
-            mode,
-            alarm: false,
-            windows: 0,
-            holds_left: 0,
+            limit: if start > max { max } else { start },
+            in_flight: 0,
+            last_start: 0,
+            gauge: Gauge::COLD,
+            mode: Mode::Follow { strain: 0, rest: 0 },
             base: 0,
-            rate: 0,
-            need: 0,
-            last: None,
-            window,
+            knee: 0,
+            probed_knee: 0,
+            bursts: Bursts::NONE,
+            rest_factor: 0,
+            caution: 0,
+            was_quick: false,
+            may_unblock: false,
         }
     }
 
+    #[inline]
     pub fn limit(&self) -> u32 {
         self.limit
     }
 
+    /// A slot is taken. `in_flight` is the count before it.
+    #[inline]
     pub fn started(&mut self, now: u64, in_flight: u32) {
-        match self.last.replace(now) {
-            None => self.window = Window::at(now),
-            Some(last) => {
-                let elapsed = now.saturating_sub(last.max(self.window.start));
-                self.window.area = self.window.area.saturating_add(elapsed.saturating_mul(in_flight.into()));
-            }
-        }
+        (self.last_start, self.in_flight) = (now, in_flight + 1);
     }
 
+    /// A caller has found no room.
     pub fn found_full(&mut self, now: u64) {
-        if self.mode == Mode::Open && !self.alarm {
-            self.alarm = true;
-            self.window = Window::at(now + self.base);
+        self.gauge.note_full();
+        // Calls that hang can hold every slot that a probe has left. It needs new ones, to learn anything.
+        let overdue = || (self.gauge.typical / ONE * 2) + self.base / ONE * PATIENCE;
+        if self.may_unblock && now.saturating_sub(self.last_start) > overdue() {
+            self.may_unblock = false;
+            self.set_limit(slots(self.limit).max(scale(slots(self.in_flight), SAME) + ONE));
         }
-        self.window.refused += u64::from(now >= self.window.start);
     }
 
+    /// A slot that was taken at `since` is freed. `in_flight` is the count before.
     pub fn finished(&mut self, now: u64, since: u64, in_flight: u32, outcome: Outcome) {
-        self.started(now, in_flight);
-        if in_flight > self.limit {
-            self.window = Window::at(now + self.base);
-        }
-        let window = &mut self.window;
-        if now <= window.start || matches!(outcome, Outcome::Ignored) {
+        self.in_flight = in_flight.saturating_sub(1);
+        let is_overloaded = outcome == Outcome::Overloaded;
+        if outcome == Outcome::Ignored || !self.gauge.note_reply(now, since, in_flight, is_overloaded) {
             return;
         }
-        let latency = now.saturating_sub(since).max(1);
-        window.count += 1;
-        window.ok += u64::from(matches!(outcome, Outcome::Ok));
-        window.total = window.total.saturating_add(latency).min(MOST);
-        window.squares = window.squares.saturating_add(mul(latency, latency));
-
-        let (count, span, tail) = (window.count, now - window.start, div(window.squares, window.total));
-        let flooded = self.alarm && 4 * window.refused > count;
-        let starved = self.mode == Mode::Probe && u128::from(2 * count) << RATE_BITS < mul(self.rate, span);
-        let noise = scale(tail, 256 * count, window.total).saturating_sub(256);
-        let need = (noise * 3 / 2).min(4096);
-        if flooded || starved {
-            if count < (self.need / 8).max(32)
-                || span < if self.base == 0 { tail } else { tail.min(self.base) }
-            {
-                return;
-            }
-        } else if count < self.need.max(64) || 2 * count < need || span / 2 < tail {
-            return;
-        } else if !self.alarm {
-            self.need = (3 * self.need + need) / 4;
+        // Callers that wait in a queue find the pool full only once, however long they wait.
+        if in_flight >= self.limit {
+            self.gauge.note_full();
         }
-        let old = self.limit;
-        self.decide(span, noise);
-        self.alarm = false;
-        let settle = self.window.refused > 0 && 8 * self.limit.abs_diff(old) > old;
-        self.window = Window::at(now + if settle { self.base } else { 0 });
-    }
-
-    fn decide(&mut self, span: u64, noise: u64) {
-        let Window { area, count, ok, refused, .. } = self.window;
-        let (latency, rate) = (scale(area, 1, ok.max(1)), scale(ok, 1 << RATE_BITS, span));
-        let (limit, busy) = (u64::from(self.limit), scale(area, 16, span));
-        let failing = 2 * ok < count;
-        let full = failing || refused > 0 && busy >= 11 * limit || 4 * refused > count;
-        self.windows = self.windows.saturating_add(1);
-        if self.base == 0 || self.windows <= 4 && noise > 256 {
-            self.base = latency;
-        }
-        if self.mode == Mode::Probe {
-            if full && self.limit > self.min && 32 * rate >= 29 * self.rate {
-                (self.base, self.rate) = (latency, rate.max(self.rate));
-                self.set(limit * 11 / 16);
-            } else {
-                let near = 4 * latency.abs_diff(self.base) < self.base;
-                self.base = if near { (self.base + latency) / 2 } else { latency };
-                self.holds_left = 16;
-                self.hold();
-            }
-        } else if !full {
-            self.base -= self.base.saturating_sub(latency) / 8;
-            let wanted = 4 * scale(rate, self.base, 1 << RATE_BITS) + 16;
-            let wanted = if refused > 0 { wanted.max(limit + limit / 4) } else { wanted };
-            self.mode = Mode::Open;
-            self.set(wanted.max(limit - limit / 64).min(2 * limit));
-        } else if self.mode == Mode::Open {
-            if 2 * latency < 3 * self.base && !failing {
-                self.set(2 * limit);
-            } else {
-                self.probe(rate, latency, busy / 16);
-            }
-        } else {
-            self.holds_left = self.holds_left.saturating_sub(1);
-            if self.holds_left == 0 {
-                self.probe((rate + self.rate) / 2, latency, busy / 16);
-            } else if 3 * rate < 2 * self.rate || 3 * latency < 2 * self.base {
-                self.probe(rate, latency, busy / 16);
-            } else {
-                self.rate = if 8 * rate > 9 * self.rate { rate } else { (3 * self.rate + rate) / 4 };
-                self.hold();
-            }
+        if let Some(reading) = self.gauge.reading(now).filter(|reading| self.is_enough(reading)) {
+            self.gauge.next_window(now);
+            self.decide(&reading);
         }
     }
 
-    fn probe(&mut self, rate: u64, latency: u64, busy: u64) {
-        (self.mode, self.rate, self.base) = (Mode::Probe, rate, self.base.min(latency));
-        self.set(((self.knee() * 13 / 16 + 128) >> 8).max(busy / 4));
+    fn is_enough(&self, reading: &Reading) -> bool {
+        let is_clear = match self.mode {
+            Mode::Probe { latency, .. } => self.gauge.is_clear(self.at_same_throughput(latency, reading)),
+            Mode::Follow { .. } if reading.is_pressed && self.is_quick(reading) => true,
+            Mode::Follow { .. } => self.gauge.is_clear(reading.latency),
+        };
+        is_clear || reading.is_failing
     }
 
-    fn hold(&mut self) {
-        let knee = self.knee();
-        let root = (0..16).rev().fold(0, |root, bit| {
-            let next = root | 1 << bit;
-            if next * next <= knee { next } else { root }
-        });
-        self.mode = Mode::Hold;
-        self.set(((knee * 5 / 4 + 32 * root + 128) >> 8).max(2));
+    fn decide(&mut self, reading: &Reading) {
+        if self.base == 0 {
+            self.base = reading.latency;
+        }
+        self.may_unblock = false;
+        let mut limit = match self.mode {
+            _ if reading.is_failing => {
+                self.caution = CAUTIOUS_WINDOWS + 1;
+                self.step_down(reading, 0)
+            }
+            Mode::Probe { latency, span } => self.probe(reading, latency, span.saturating_add(reading.span)),
+            Mode::Follow { strain, rest } => self.follow(reading, strain, rest.saturating_sub(reading.span)),
+        };
+        self.caution = self.caution.saturating_sub(1);
+        if self.caution > 0 {
+            limit = limit.min(slots(self.limit + 1) + (slots(self.limit) >> self.caution));
+        }
+        self.set_limit(limit);
     }
 
-    /// In 256ths of a slot.
-    fn knee(&self) -> u64 {
-        scale(self.rate, self.base, 1 << (RATE_BITS - 8)).min(u32::MAX.into())
+    fn follow(&mut self, reading: &Reading, strain: u64, mut rest: u64) -> u64 {
+        let &Reading { latency, busy, is_pressed, .. } = reading;
+        if scale(latency, CHANGED) < self.base {
+            (self.base, rest) = (latency, 0);
+        } else if latency < self.base && !is_pressed {
+            self.base = blend(self.base, latency, BASE_FALL);
+        } else if reading.times_full == 0 && are_within(latency, self.base, CHANGED) {
+            self.base = blend(self.base, latency, BASE_RISE);
+        }
+
+        // With room to spare, a delay that may be noise is not held against the service.
+        let undelayed = if is_pressed { self.base } else { scale(self.base, SAME) };
+        let (knee, seen) = (u64::from(self.knee), busy.min(scale(busy, (undelayed, latency))));
+        self.knee = match (seen > knee, is_pressed) {
+            (true, false) => seen,
+            (true, true) => blend(knee, seen, KNEE_RISE),
+            // Until a probe has vouched for the base, the delay may not be a queue.
+            (false, true) if rest == 0 => knee,
+            (false, _) => blend(knee, seen, KNEE_FALL),
+        } as u32;
+        if !is_pressed {
+            self.probed_knee = self.probed_knee.min(self.knee);
+        } else if u64::from(self.knee) < scale(self.probed_knee.into(), KNEE_SUNK) {
+            rest = 0;
+        }
+
+        let is_quick = self.is_quick(reading);
+        let strain = if is_pressed && !is_quick { strain.saturating_add(reading.span) } else { 0 };
+        let is_overloaded = strain / PATIENCE > self.base;
+        if is_overloaded && rest == 0 {
+            return self.step_down(reading, 0);
+        }
+        self.mode = Mode::Follow { strain, rest };
+        self.bursts =
+            if is_overloaded { Bursts::NONE } else { self.bursts.after(reading, is_quick, self.limit) };
+        let limit = match is_pressed && rest > 0 {
+            true => self.above(self.knee.into(), reading),
+            false => self.above(scale(self.knee.into(), CALM_MARGIN), reading) + SPARE_SLOTS * ONE,
+        };
+        // Against what a probe has just found, one quick window may be luck.
+        let was_quick = core::mem::replace(&mut self.was_quick, is_quick);
+        let should_grow = is_pressed && is_quick && (was_quick || rest == 0);
+        (limit + self.bursts.room()).max(if should_grow { scale(slots(self.limit), GROWTH) } else { 0 })
     }
 
-    fn set(&mut self, limit: u64) {
-        self.limit = limit.max(self.min.into()).min(self.max.into()) as u32;
+    fn probe(&mut self, reading: &Reading, last_latency: u64, span: u64) -> u64 {
+        let &Reading { latency, busy, .. } = reading;
+        let if_queued = self.at_same_throughput(last_latency, reading);
+        let has_fallen = scale(latency, FALLEN) > if_queued
+            && latency < scale(last_latency, UPSET)
+            && (latency <= scale(self.base, CHANGED) || latency > blend(if_queued, last_latency, DOUBT));
+        let is_under_knee = busy < scale(self.probed_knee.into(), FALLEN);
+        let is_at_base = is_under_knee && are_within(latency, self.base, SAME);
+        if reading.is_pressed && self.limit > self.min && !has_fallen && !is_at_base {
+            return self.step_down(reading, span);
+        }
+        (self.base, self.rest_factor) = match are_within(latency, self.base, CHANGED) {
+            true => (blend(self.base, latency, (1, 2)), MIN_REST.max(2 * self.rest_factor).min(MAX_REST)),
+            false => (latency, MIN_REST),
+        };
+        // The knee lies between this step and the last.
+        let last_busy = u64::from(self.knee);
+        self.knee = scale(last_busy, (self.base, last_latency)).min(last_busy).max(busy) as u32;
+        (self.probed_knee, self.was_quick) = (self.knee, false);
+        self.mode = Mode::Follow { strain: 0, rest: scale(span, (self.rest_factor.into(), 1)) };
+        self.above(self.knee.into(), reading)
+    }
+
+    fn step_down(&mut self, reading: &Reading, span: u64) -> u64 {
+        let &Reading { latency, busy, .. } = reading;
+        if matches!(self.mode, Mode::Follow { .. }) {
+            self.probed_knee = self.knee;
+        }
+        self.mode = Mode::Probe { latency, span };
+        (self.base, self.knee) = (self.base.min(latency), busy as u32);
+        (self.bursts, self.may_unblock) = (Bursts::NONE, true);
+        let aim = scale(scale(busy, (self.base, latency)), PROBE_AIM);
+        let step = aim.max(scale(busy, DEEPEST_STEP)).min(scale(busy, SHALLOWEST_STEP));
+        (step + self.empty_slots(reading)).min(slots(self.limit - 1))
+    }
+
+    /// The limit for this knee.
+    fn above(&self, knee: u64, reading: &Reading) -> u64 {
+        let by_chance =
+            scale(square_root(knee * ONE), ROOT_MARGIN) + scale(self.gauge.spread.into(), SPREAD_MARGIN);
+        scale(knee, MARGIN).max(knee + by_chance) + self.empty_slots(reading)
+    }
+
+    fn empty_slots(&self, reading: &Reading) -> u64 {
+        let empty = slots(self.limit).saturating_sub(reading.busy).min(MAX_EMPTY_SLOTS * ONE);
+        if reading.is_pressed && !reading.is_failing { empty } else { 0 }
+    }
+
+    /// What the latency would be now if throughput were that of a probe's last step, by Little's law.
+    fn at_same_throughput(&self, last_latency: u64, reading: &Reading) -> u64 {
+        scale(last_latency, (reading.busy, self.knee.into()))
+    }
+
+    fn is_quick(&self, reading: &Reading) -> bool {
+        reading.latency < scale(self.base, SAME)
+    }
+
+    fn set_limit(&mut self, limit: u64) {
+        self.limit = ((limit + ONE / 2) / ONE).max(self.min.into()).min(self.max.into()) as u32;
     }
 }
