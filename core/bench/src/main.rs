@@ -1,24 +1,30 @@
-//! Measures tickgate beside governor, and prints Markdown. Arguments choose sections by name.
+//! Measures tickgate beside its peers, and prints Markdown. Arguments choose sections by name.
 
 mod changes;
 mod direct;
 mod keyed;
+mod overload;
 mod scaling;
 mod setup;
+mod slots;
 mod tables;
 mod timing;
 
 fn main() {
-    let sections: [(&str, fn()); 5] = [
+    let sections: [(&str, fn()); 7] = [
         ("direct", direct::run),
         ("keyed", keyed::run),
         ("tables", tables::run),
         ("scaling", scaling::run),
         ("changes", changes::run),
+        ("slots", slots::run),
+        ("overload", overload::run),
     ];
     let chosen: Vec<_> = std::env::args().skip(1).collect();
     if let Some(unknown) = chosen.iter().find(|&name| !sections.iter().any(|(known, _)| known == name)) {
-        eprintln!("no section {unknown:?}: choose from direct, keyed, tables, scaling and changes");
+        eprintln!(
+            "no section {unknown:?}: choose from direct, keyed, tables, scaling, changes, slots and overload"
+        );
         std::process::exit(2);
     }
     for (name, run) in sections {
