@@ -14,6 +14,7 @@ TICKGATE_LAYOUT(tickgate_result, 4, 4);
 TICKGATE_LAYOUT(tickgate_reason, 4, 4);
 TICKGATE_LAYOUT(tickgate_algorithm, 4, 4);
 TICKGATE_LAYOUT(tickgate_on_full, 4, 4);
+TICKGATE_LAYOUT(tickgate_outcome, 4, 4);
 TICKGATE_LAYOUT(tickgate_policy_info, 16, 4);
 TICKGATE_WIDE_LAYOUT(tickgate_decision, 48);
 TICKGATE_WIDE_LAYOUT(tickgate_status, 48);
@@ -32,6 +33,8 @@ TICKGATE_WIDE_LAYOUT(tickgate_extended_window, TICKGATE_EXTENDED_WINDOW_SIZE);
 TICKGATE_WIDE_LAYOUT(tickgate_policy, TICKGATE_POLICY_SIZE);
 TICKGATE_WIDE_LAYOUT(tickgate_limiter, TICKGATE_LIMITER_SIZE);
 TICKGATE_WIDE_LAYOUT(tickgate_keyed, TICKGATE_KEYED_SIZE);
+TICKGATE_WIDE_LAYOUT(tickgate_pool, TICKGATE_POOL_SIZE);
+TICKGATE_WIDE_LAYOUT(tickgate_slot, TICKGATE_SLOT_SIZE);
 #undef TICKGATE_WIDE_LAYOUT
 #undef TICKGATE_LAYOUT
 

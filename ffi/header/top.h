@@ -10,6 +10,7 @@
 //
 // Each algorithm is a type of its own, and the smallest limiter. tickgate_limiter applies a policy
 // of several rules, with bookings and blocks; tickgate_keyed does so for each of many keys.
+// tickgate_pool limits work in flight, and not a rate.
 //
 // Calls are tickgate_<type>_<verb>(self, inputs, outputs). Outputs are written only with
 // TICKGATE_OK, and a call with a bad argument changes nothing.
@@ -31,6 +32,8 @@
 //   share a limiter or a clock with an interrupt handler or another task, lock around each call.
 // - What `init` keeps (storage, caps, a policy) stays in place and is left alone for as long as the
 //   limiter is used, or until `set_policy` gives it another policy. There is nothing to free.
+// - A pool stays in place, and is not started again, while any of its slots is taken. To release a
+//   slot writes to its pool.
 
 #ifndef TICKGATE_H
 #define TICKGATE_H

@@ -10,6 +10,7 @@
 //
 // Each algorithm is a type of its own, and the smallest limiter. tickgate_limiter applies a policy
 // of several rules, with bookings and blocks; tickgate_keyed does so for each of many keys.
+// tickgate_pool limits work in flight, and not a rate.
 //
 // Calls are tickgate_<type>_<verb>(self, inputs, outputs). Outputs are written only with
 // TICKGATE_OK, and a call with a bad argument changes nothing.
@@ -31,6 +32,8 @@
 //   share a limiter or a clock with an interrupt handler or another task, lock around each call.
 // - What `init` keeps (storage, caps, a policy) stays in place and is left alone for as long as the
 //   limiter is used, or until `set_policy` gives it another policy. There is nothing to free.
+// - A pool stays in place, and is not started again, while any of its slots is taken. To release a
+//   slot writes to its pool.
 
 #ifndef TICKGATE_H
 #define TICKGATE_H
@@ -129,6 +132,12 @@
 // sizeof(tickgate_keyed)
 #define TICKGATE_KEYED_SIZE (24 * 8)
 
+// sizeof(tickgate_pool)
+#define TICKGATE_POOL_SIZE (48 * 8)
+
+// sizeof(tickgate_slot)
+#define TICKGATE_SLOT_SIZE (6 * 8)
+
 // TICKGATE_OK, or why a call did nothing. A denial is not an error.
 enum tickgate_result
 #if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
@@ -213,6 +222,10 @@ enum tickgate_result
     TICKGATE_ERROR_START_DAY = 37,
     // the new policy must be another struct than the one in use
     TICKGATE_ERROR_POLICY_IN_USE = 38,
+    // a pool's limit must be at most 1,000,000, and min_limit 1 to max_limit
+    TICKGATE_ERROR_POOL_LIMIT = 39,
+    // the slot was not acquired, is released already, or is a copy
+    TICKGATE_ERROR_NO_SLOT = 40,
 };
 #ifndef __cplusplus
 #if __STDC_VERSION__ >= 202311L
@@ -284,6 +297,27 @@ enum tickgate_on_full
 typedef enum tickgate_on_full tickgate_on_full;
 #else
 typedef uint32_t tickgate_on_full;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
+// How the work in a slot ended. Only an automatic limit learns from it.
+enum tickgate_outcome
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : uint32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+    // It was done, and its latency counts.
+    TICKGATE_OUTCOME_OK = 0,
+    // It timed out, or what it called said that it is overloaded.
+    TICKGATE_OUTCOME_OVERLOADED = 1,
+    // It failed for another reason, or was cancelled. This teaches nothing.
+    TICKGATE_OUTCOME_IGNORED = 2,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum tickgate_outcome tickgate_outcome;
+#else
+typedef uint32_t tickgate_outcome;
 #endif // __STDC_VERSION__ >= 202311L
 #endif // __cplusplus
 
@@ -461,6 +495,16 @@ typedef struct tickgate_stats {
     // New keys turned away by a full table.
     uint64_t refusals;
 } tickgate_stats;
+
+// A limit on how much work runs at once. It must stay in place while any of its slots is taken.
+typedef struct tickgate_pool {
+    uint64_t opaque[48];
+} tickgate_pool;
+
+// One piece of work's hold on a pool. It is released where it was taken: a copy of it is not a slot.
+typedef struct tickgate_slot {
+    uint64_t opaque[6];
+} tickgate_slot;
 
 #ifdef __cplusplus
 extern "C" {
@@ -1440,6 +1484,33 @@ tickgate_result tickgate_keyed_restore_key(struct tickgate_keyed *limiter,
 // Counts keys and calls.
 tickgate_result tickgate_keyed_stats(const struct tickgate_keyed *limiter, struct tickgate_stats *stats);
 
+// Starts a pool of `limit` slots, at most 1,000,000. A limit of 0 admits nothing.
+tickgate_result tickgate_pool_init(struct tickgate_pool *pool, uint32_t limit);
+
+// Starts a pool that finds its limit from the latency and throughput of the work, within these bounds.
+tickgate_result tickgate_pool_init_auto(struct tickgate_pool *pool, uint32_t min_limit, uint32_t max_limit);
+
+// Takes a slot if there is room. Under overload, the last slots are kept for greater priorities.
+//
+// It fills `slot` either way. One that holds a slot already loses it for good.
+tickgate_result tickgate_pool_try_acquire(struct tickgate_pool *pool,
+                                          int32_t priority,
+                                          uint64_t now_ns,
+                                          struct tickgate_slot *slot,
+                                          bool *acquired);
+
+// The limit now, and the slots that are taken. Just after the limit has fallen, those may be more.
+tickgate_result tickgate_pool_status(const struct tickgate_pool *pool, uint32_t *limit, uint32_t *in_flight);
+
+// Frees the slot. If it holds none, or is a copy, that is TICKGATE_ERROR_NO_SLOT.
+tickgate_result tickgate_slot_release(struct tickgate_slot *slot, tickgate_outcome outcome, uint64_t now_ns);
+
+// Frees the slot as TICKGATE_OUTCOME_IGNORED, if it holds one. With GCC or Clang, this brings back a slot
+// that goes out of scope:
+//
+//     __attribute__((cleanup(tickgate_slot_drop))) tickgate_slot slot = {{0}};
+void tickgate_slot_drop(struct tickgate_slot *slot);
+
 #ifdef __cplusplus
 }  // extern "C"
 #endif  // __cplusplus
@@ -1460,6 +1531,7 @@ TICKGATE_LAYOUT(tickgate_result, 4, 4);
 TICKGATE_LAYOUT(tickgate_reason, 4, 4);
 TICKGATE_LAYOUT(tickgate_algorithm, 4, 4);
 TICKGATE_LAYOUT(tickgate_on_full, 4, 4);
+TICKGATE_LAYOUT(tickgate_outcome, 4, 4);
 TICKGATE_LAYOUT(tickgate_policy_info, 16, 4);
 TICKGATE_WIDE_LAYOUT(tickgate_decision, 48);
 TICKGATE_WIDE_LAYOUT(tickgate_status, 48);
@@ -1478,6 +1550,8 @@ TICKGATE_WIDE_LAYOUT(tickgate_extended_window, TICKGATE_EXTENDED_WINDOW_SIZE);
 TICKGATE_WIDE_LAYOUT(tickgate_policy, TICKGATE_POLICY_SIZE);
 TICKGATE_WIDE_LAYOUT(tickgate_limiter, TICKGATE_LIMITER_SIZE);
 TICKGATE_WIDE_LAYOUT(tickgate_keyed, TICKGATE_KEYED_SIZE);
+TICKGATE_WIDE_LAYOUT(tickgate_pool, TICKGATE_POOL_SIZE);
+TICKGATE_WIDE_LAYOUT(tickgate_slot, TICKGATE_SLOT_SIZE);
 #undef TICKGATE_WIDE_LAYOUT
 #undef TICKGATE_LAYOUT
 

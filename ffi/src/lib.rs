@@ -12,7 +12,8 @@
 //!   Every byte of any other argument has been.
 //! - An opaque struct is zeroed, or is as the library left it, though perhaps as another type.
 //! - What a call may write overlaps no other argument, and nothing else uses it during the call.
-//! - What `init` keeps (storage, caps, a policy) stays in place and is left alone from then on.
+//! - What `init` keeps (storage, caps, a policy) stays in place and is left alone from then on. A pool
+//!   stays in place while any of its slots is taken.
 
 #![no_std]
 #![allow(non_camel_case_types)]
@@ -48,6 +49,8 @@ mod extended;
 mod limiter;
 
 mod keyed;
+
+mod concurrency;
 
 /// The version of the library, to compare with the header's TICKGATE_VERSION.
 #[unsafe(no_mangle)]

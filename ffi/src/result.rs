@@ -72,6 +72,8 @@ results! {
     TICKGATE_ERROR_OFFSET = 36 => "an offset must be -14:00 to +14:00",
     TICKGATE_ERROR_START_DAY = 37 => "a start day must be 1 to 31, and is only for a month",
     TICKGATE_ERROR_POLICY_IN_USE = 38 => "the new policy must be another struct than the one in use",
+    TICKGATE_ERROR_POOL_LIMIT = 39 => "a pool's limit must be at most 1,000,000, and min_limit 1 to max_limit",
+    TICKGATE_ERROR_NO_SLOT = 40 => "the slot was not acquired, is released already, or is a copy",
 }
 
 /// Runs the body of a C function, so that it can use `?`.
@@ -107,6 +109,7 @@ impl From<Error> for tickgate_result {
             ErrorKind::CalendarAligned | ErrorKind::NoCalendar => TICKGATE_ERROR_CALENDAR_OPTION,
             ErrorKind::Offset => TICKGATE_ERROR_OFFSET,
             ErrorKind::StartDay => TICKGATE_ERROR_START_DAY,
+            ErrorKind::Slots | ErrorKind::MinLimit => TICKGATE_ERROR_POOL_LIMIT,
             _ => TICKGATE_ERROR_OTHER,
         }
     }

@@ -27,6 +27,9 @@ static struct {
     tickgate_limiter limiter;
     tickgate_keyed keyed;
     tickgate_clock clock;
+    tickgate_pool pool;
+    tickgate_slot slot;
+    uint32_t limit, in_flight;
     tickgate_policy policy, zeroed;
     uint64_t window_words[22], log_words[12], limiter_words[3], keyed_words[12], words[32], number;
     tickgate_decision decision;
@@ -315,6 +318,26 @@ static void keyed(void) {
     FAILS(NULL, CALL(keyed, restore_key, KEY NULL, 10));
 }
 
+static void pool(void) {
+    FAILS(POOL_LIMIT, CALL(pool, init, 1000001));
+    FAILS(POOL_LIMIT, CALL(pool, init_auto, 0, 5));
+    FAILS(POOL_LIMIT, CALL(pool, init_auto, 6, 5));
+    FAILS(NULL, tickgate_pool_init(NULL, 1));
+    OK(CALL(pool, init_auto, 1, 5));
+    BAD_SELF(pool, try_acquire, 0, SECOND, &w.slot, &w.flag);
+    FAILS(NULL, CALL(pool, try_acquire, 0, SECOND, NULL, &w.flag));
+    FAILS(MISALIGNED, CALL(pool, try_acquire, 0, SECOND, ASKEW(&w.slot), &w.flag));
+    FAILS(NULL, CALL(pool, try_acquire, 0, SECOND, &w.slot, NULL));
+    FAILS(TIMESTAMP, CALL(pool, try_acquire, 0, TOO_LATE, &w.slot, &w.flag));
+    BAD_OUTPUT(pool, status, &w.in_flight, &w.limit);
+    OK(CALL(pool, try_acquire, 0, SECOND, &w.slot, &w.flag));
+    BAD_SELF(slot, release, TICKGATE_OUTCOME_OK, SECOND);
+    FAILS(ENUM, CALL(slot, release, 3, SECOND));
+    FAILS(TIMESTAMP, CALL(slot, release, TICKGATE_OUTCOME_OK, TOO_LATE));
+    OK(CALL(slot, release, TICKGATE_OUTCOME_OK, SECOND));
+    FAILS(NO_SLOT, CALL(slot, release, TICKGATE_OUTCOME_OK, SECOND));
+}
+
 int main(void) {
     memset(&w, 0x5A, sizeof w);
     memset(&w.zeroed, 0, sizeof w.zeroed);
@@ -328,5 +351,6 @@ int main(void) {
     extended_policy();
     limiter();
     keyed();
+    pool();
     return 0;
 }

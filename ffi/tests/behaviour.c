@@ -288,11 +288,52 @@ static void text_comes_with_a_default_and_an_offset(void) {
     EQUAL(length, SIZE_MAX);
 }
 
+static tickgate_pool pool;
+
+static bool acquire(tickgate_slot *slot, uint64_t now) {
+    bool acquired;
+    OK(tickgate_pool_try_acquire(&pool, 0, now, slot, &acquired));
+    return acquired;
+}
+
+static void a_slot_is_freed_once(void) {
+    tickgate_slot first, second, refused, copy;
+    uint32_t limit, in_flight;
+    OK(tickgate_pool_init(&pool, 0));
+    EQUAL(acquire(&refused, 0), false);
+    OK(tickgate_pool_init(&pool, 2));
+    EQUAL(acquire(&first, 5 * SECOND) && acquire(&second, SECOND) && !acquire(&refused, 0), true);
+    copy = first;
+    EQUAL(tickgate_slot_release(&copy, TICKGATE_OUTCOME_OK, 0), TICKGATE_ERROR_NO_SLOT);
+    EQUAL(tickgate_slot_release(&refused, TICKGATE_OUTCOME_OK, 0), TICKGATE_ERROR_NO_SLOT);
+    OK(tickgate_slot_release(&first, TICKGATE_OUTCOME_OK, 0));
+    EQUAL(tickgate_slot_release(&first, TICKGATE_OUTCOME_OK, 0), TICKGATE_ERROR_NO_SLOT);
+    {
+        __attribute__((cleanup(tickgate_slot_drop))) tickgate_slot scoped = {{0}};
+        EQUAL(acquire(&scoped, 0) && !acquire(&refused, 0), true);
+    }
+    OK(tickgate_pool_status(&pool, &limit, &in_flight));
+    EQUAL(limit == 2 && in_flight == 1, true);
+}
+
+static void an_automatic_limit_falls_when_work_times_out(void) {
+    tickgate_slot slot;
+    uint32_t at_first, limit, in_flight;
+    OK(tickgate_pool_init_auto(&pool, 3, 100));
+    OK(tickgate_pool_status(&pool, &at_first, &in_flight));
+    for (uint64_t now = 0; now < 1000 * SECOND; now += SECOND) {
+        EQUAL(acquire(&slot, now), true);
+        OK(tickgate_slot_release(&slot, TICKGATE_OUTCOME_OVERLOADED, now + SECOND));
+    }
+    OK(tickgate_pool_status(&pool, &limit, &in_flight));
+    EQUAL(limit >= 3 && 2 * limit < at_first, true);
+}
+
 static void results_and_the_version_are_text(void) {
     EQUAL(strcmp(tickgate_version(), TICKGATE_VERSION), 0);
     EQUAL(strcmp(tickgate_result_text(TICKGATE_ERROR_FULL), "the table is full"), 0);
     for (int result = -2; result < 100; result++) {
-        bool known = result >= TICKGATE_OK && result <= TICKGATE_ERROR_POLICY_IN_USE;
+        bool known = result >= TICKGATE_OK && result <= TICKGATE_ERROR_NO_SLOT;
         EQUAL(strcmp(tickgate_result_text(result), "unknown result") != 0, known);
     }
 }
@@ -311,6 +352,8 @@ int main(void) {
     a_full_table_denies_or_evicts();
     state_survives_deep_sleep();
     text_comes_with_a_default_and_an_offset();
+    a_slot_is_freed_once();
+    an_automatic_limit_falls_when_work_times_out();
     results_and_the_version_are_text();
     release_all();
     return 0;

@@ -20,7 +20,8 @@ pub struct Package {
 /// The name of every function that the header declares.
 pub fn functions(sh: &Shell) -> Result<Vec<String>> {
     let name = |line: &str| {
-        let declared = line.strip_prefix("tickgate_result ").or(line.strip_prefix("const char *"))?;
+        let declared =
+            ["tickgate_result ", "const char *", "void "].iter().find_map(|kind| line.strip_prefix(kind))?;
         Some(declared.split_once('(')?.0.to_owned())
     };
     Ok(sh.read_file(HEADER)?.lines().filter_map(name).collect())
