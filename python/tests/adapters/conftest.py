@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+import django
 import httpx
 import pytest
 
@@ -26,7 +27,8 @@ class Adapter(NamedTuple):
     traits: str = ""
 
     def all_traits(self):
-        return [*self.traits.split(", "), *["sees no hang-up"] * (self.server == GUNICORN)]
+        is_deaf = self.server == GUNICORN or ("django" in self.site and django.VERSION < (5,))
+        return [*self.traits.split(", "), *["sees no hang-up"] * is_deaf]
 
 
 ADAPTERS = {
