@@ -12,6 +12,7 @@ import socket
 import subprocess
 import sys
 import time
+from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -92,12 +93,13 @@ def plot(runs: dict[str, list[Result]], seconds: int, path: Path) -> None:
     for (name, results), colour in zip(runs.items(), ("#d55e00", "#0072b2"), strict=True):
         each_second = [[each for each in results if int(each.sent_at) == second] for second in edges[:-1]]
         style = {"baseline": None, "color": colour, "linewidth": 2}
-        top.stairs(list(map(served, each_second)), edges, label=name, **style)
+        replies = Counter(int(each.sent_at + each.latency) for each in results if each.status == 200)
+        top.stairs([replies[second] for second in edges[:-1]], edges, label=name, **style)
         bottom.stairs([latency(part, 0.99) for part in each_second], edges, **style)
     top.stairs(list(map(len, each_second)), edges, fill=True, color="0.9", zorder=0, label="Requests sent")
-    top.set(ylabel="Served in time, a second", ylim=(-8, None), xlim=(0, seconds))
-    top.legend(frameon=False, loc="upper left")
-    bottom.set(ylabel="p99 latency, ms", xlabel="Second in which the request was sent", ylim=(0, 2300))
+    top.set(ylabel="Replies in time, a second", ylim=(-8, None), xlim=(0, seconds))
+    figure.legend(frameon=False, loc="outside upper center", ncols=3)
+    bottom.set(ylabel="p99 latency, ms", xlabel="Seconds", ylim=(0, 2300))
     bottom.annotate("Clients hang up", (seconds / 2, 2060), ha="center", color="#d55e00")
     figure.savefig(path, dpi=110)
 

@@ -18,6 +18,9 @@ const COUNTS: usize = 256;
 /// seldom differ so much by chance, and a reserve for them would only be wasted.
 const MARGIN: u32 = 8;
 
+/// In a small pool the heaviest key often holds fewer than this for a moment, and light keys stay light.
+const FEW: u32 = 3;
+
 #[derive(Debug)]
 struct Level {
     priority: i32,
@@ -70,7 +73,7 @@ impl Shares {
             return self.levels.extend((self.levels.len() < MAX_LEVELS).then_some(level));
         };
         let (held, most) = (holdings.held(key), holdings.held(level.heaviest));
-        if held > most {
+        if held > most && !is_light(&self.calls, key, level, holdings) {
             level.heaviest = key;
         }
         level.is_uneven[0] |= held + 2 <= most;
@@ -98,7 +101,7 @@ impl Shares {
 fn is_light(calls: &[u32], key: Key, level: &Level, holdings: &Holdings) -> bool {
     let calls = |key| calls.get(place(key)).copied().unwrap_or(0);
     calls(key) < calls(level.heaviest).saturating_sub(MARGIN) / 3
-        && holdings.held(key) < holdings.held(level.heaviest)
+        && holdings.held(key) < holdings.held(level.heaviest).max(FEW)
 }
 
 /// The hash has no seed, so that every language sheds the same calls.

@@ -98,9 +98,8 @@ impl Slots {
     /// A caller goes away for want of room.
     pub fn note_refusal(&mut self, priority: i32) {
         self.strain.note_loss();
-        if self.strain.is_overloaded() {
-            self.priorities.note_refusal(priority, self.limit());
-        }
+        // Its reserve is then ready if this turns out to be overload.
+        self.priorities.note_refusal(priority, self.limit());
     }
 
     /// Frees a slot that was taken at `since`, and returns whether reserves have aged.

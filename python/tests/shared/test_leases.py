@@ -140,7 +140,7 @@ def test_an_outage(server, pool, caplog):
         assert pool(1, timeout=0.05, scope="other", on_failure="deny").try_acquire() is None
         assert pool(1, timeout=0.05, scope="other", on_failure="allow").try_acquire().release()
         assert lease.release()
-    assert "comes back when its lease ends" in caplog.text
+    until(lambda: "comes back when its lease ends" in caplog.text, "the failure was logged")
 
 
 def test_work_that_outlasts_its_lease_is_logged(pool, caplog):
