@@ -34,6 +34,14 @@ fn a_high_priority_at_half_of_capacity_gets_through() {
 }
 
 #[test]
+fn a_high_priority_that_overloads_the_service_by_itself_is_limited_too() {
+    for (low, high) in [(0.3, 3.0), (2.0, 1.1)] {
+        let served = serve(Options::auto(), 32, &[group(low, 1, 0), group(high, 1, 1)]);
+        assert!(served.shares[0] < 0.05 && served.goodput >= 0.95 && served.last_limit < 80, "{served:?}");
+    }
+}
+
+#[test]
 fn heavy_keys_get_equal_shares_and_equal_keys_waste_nothing() {
     for (options, workers) in POOLS {
         let served = serve(options, workers, &[group(2.0, 1, 0), group(1.0, 1, 0)]);

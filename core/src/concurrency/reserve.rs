@@ -80,6 +80,16 @@ impl Priorities {
         slots.min(most(limit) + levels.saturating_sub(1))
     }
 
+    /// Whether a lower priority has been refused of late.
+    pub fn outranks_any(&self, priority: i32) -> bool {
+        self.0.iter().any(|(its, reserve)| *its < priority && reserve.slots() > 0)
+    }
+
+    /// Whether more than one priority has been refused of late.
+    pub fn are_several(&self) -> bool {
+        self.0.iter().filter(|(_, reserve)| reserve.slots() > 0).count() > 1
+    }
+
     pub fn note_refusal(&mut self, priority: i32, limit: u32) {
         let worth = |(its, reserve): &&mut Level| (*its != priority, reserve.slots() > 0, *its);
         if let Some((its, reserve)) = self.0.iter_mut().min_by_key(worth) {

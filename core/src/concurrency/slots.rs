@@ -10,6 +10,9 @@ use crate::error::{Error, const_try};
 /// releases still find the last slot of theirs.
 const RELEASES_TO_AGE: u32 = 64;
 
+/// A cut takes one slot in this many releases, which priorities that want half of the capacity can bear.
+const RELEASES_TO_CUT: u32 = 4;
+
 #[derive(Clone, Debug)]
 enum Limit {
     Fixed(u32),
@@ -24,6 +27,11 @@ pub struct Slots {
     pub time: u64,
     pub strain: Strain,
     priorities: Priorities,
+    /// When an automatic limit is cut, nobody could start until the excess had ended. So the cut reaches all
+    /// but the lowest priority by degrees. This is what is left of it, in releases.
+    grace: u32,
+    /// Work that began before this met the old limit, and would mislead the estimator about the new.
+    graced_until: u64,
     releases_since_ageing: u32,
 }
 
@@ -36,12 +44,19 @@ impl Slots {
             time: 0,
             strain: Strain::CALM,
             priorities: Priorities::NONE,
+            grace: 0,
+            graced_until: 0,
             releases_since_ageing: 0,
         })
     }
 
     #[inline]
     pub fn limit(&self) -> u32 {
+        self.limit_for_lowest() + self.grace / RELEASES_TO_CUT
+    }
+
+    #[inline]
+    fn limit_for_lowest(&self) -> u32 {
         match &self.limit {
             Limit::Fixed(limit) => *limit,
             Limit::Auto(estimator) => estimator.limit(),
@@ -67,7 +82,8 @@ impl Slots {
     /// Whether a caller may start, if it must also leave `kept_for_keys` free.
     #[inline]
     pub fn has_room(&self, priority: i32, kept_for_keys: u32) -> bool {
-        let limit = self.limit();
+        let has_grace = self.grace > 0 && self.priorities.outranks_any(priority);
+        let limit = if has_grace { self.limit() } else { self.limit_for_lowest() };
         // No reserve takes the last slot, so an idle pool admits anyone.
         let reserves_apply = self.strain.is_overloaded() && self.in_flight > 0;
         let kept =
@@ -81,6 +97,9 @@ impl Slots {
         debug_assert!(self.in_flight < self.limit());
         if let Limit::Auto(estimator) = &mut self.limit {
             estimator.started(self.time, self.in_flight);
+            if self.in_flight >= estimator.limit() {
+                self.graced_until = self.time + 1;
+            }
         }
         if self.strain.is_overloaded() {
             self.priorities.note_admission(priority, self.room());
@@ -108,7 +127,13 @@ impl Slots {
         // Only C can get here with none in flight, by setting up a pool that is in use.
         let Some(left) = self.in_flight.checked_sub(1) else { return false };
         if let Limit::Auto(estimator) = &mut self.limit {
+            let before = RELEASES_TO_CUT * estimator.limit() + self.grace;
+            let is_stale = since < self.graced_until && outcome == Outcome::Ok;
+            let outcome = if is_stale { Outcome::Ignored } else { outcome };
             estimator.finished(self.time, since.min(self.time), self.in_flight, outcome);
+            let is_ranked = self.strain.is_overloaded() && self.priorities.are_several();
+            let cut = before.saturating_sub(RELEASES_TO_CUT * estimator.limit() + 1);
+            self.grace = if is_ranked { cut } else { 0 };
         }
         self.in_flight = left;
         !self.strain.is_calm() && self.ease(has_waiters)

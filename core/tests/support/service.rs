@@ -27,6 +27,7 @@ pub struct Served {
     pub shares: Vec<f64>,
     /// Replies in time, as a share of the capacity.
     pub goodput: f64,
+    pub last_limit: u32,
 }
 
 #[derive(Clone, Copy)]
@@ -81,5 +82,6 @@ pub fn serve(options: ConcurrencyOptions, workers: usize, groups: &[Group]) -> S
     Served {
         shares: good.iter().zip(sent).map(|(&good, sent)| f64::from(good) / f64::from(sent)).collect(),
         goodput: f64::from(good.iter().sum::<u32>()) / capacity,
+        last_limit: pool.status().limit,
     }
 }
