@@ -240,7 +240,7 @@ impl Estimator {
 
         let is_quick = self.is_quick(reading);
         let strain = if is_pressed && !is_quick { strain.saturating_add(reading.span) } else { 0 };
-        let is_overloaded = strain / PATIENCE > self.base;
+        let is_overloaded = strain > scale(self.base, (PATIENCE, 1));
         if is_overloaded && rest == 0 {
             return self.step_down(reading, 0);
         }

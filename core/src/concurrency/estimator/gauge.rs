@@ -123,7 +123,7 @@ impl Gauge {
         if !is_overloaded {
             self.mean = self.mean - self.mean / MEAN_REPLIES + latency / MEAN_REPLIES;
         }
-        if since < window.start || latency < self.mean / TOO_FAST && !is_overloaded {
+        if since < window.start || latency < scale(self.mean, (1, TOO_FAST)) && !is_overloaded {
             return false;
         }
         window.replies += 1;
@@ -159,7 +159,8 @@ impl Gauge {
     /// Whether the typical latency is precise, or too far from `expected` for that to matter.
     pub fn is_clear(&self, expected: u64) -> bool {
         let (replies, gap) = (u64::from(self.window.replies), distance(self.typical, expected));
-        self.window.scatter <= scale(replies * replies, (gap * gap / SURPRISE + ONE * ONE / PRECISION, 1))
+        self.window.scatter
+            <= scale(replies * replies, (scale(gap, (gap, SURPRISE)) + ONE * ONE / PRECISION, 1))
     }
 
     pub fn next_window(&mut self, now: u64) {
