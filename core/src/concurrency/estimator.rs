@@ -24,23 +24,24 @@ use super::Outcome;
 const START: u32 = 32;
 
 /// Latencies within this ratio are the same, as a window measures no better.
-const SAME: Ratio = (8, 7);
+const SAME: Ratio = (9, 8);
+
+/// Until a probe has found the base, it may be this much too low, as the first replies are the fastest.
+const UNPROBED: Ratio = (4, 3);
 
 /// Latencies beyond this ratio show that the service has changed.
-const CHANGED: Ratio = (11, 8);
+const CHANGED: Ratio = (3, 2);
 
 /// The limit is this far above the knee. A service that queues would bear more, but not one that thrashes.
 const MARGIN: Ratio = (4, 3);
 
-/// A small service needs more, or its workers idle between arrivals: this many times the knee's square
-/// root, and `SPREAD_MARGIN` slots for each unit of spread, as a few slow calls can block them all.
-const ROOT_MARGIN: Ratio = (3, 2);
-const SPREAD_MARGIN: Ratio = (2, 5);
+/// A small service needs this many times the knee's square root, or its workers idle between arrivals.
+const ROOT_MARGIN: Ratio = (4, 3);
 
 /// Outside overload the knee may be above anything seen, so it counts for this much more, and there are
 /// `SPARE_SLOTS` besides. With no bound, a service that then falters would be swamped at once.
 const CALM_MARGIN: Ratio = (5, 4);
-const SPARE_SLOTS: u64 = 4;
+const SPARE_SLOTS: u64 = 6;
 
 /// Slots that stay empty in a full pool are added to the limit, up to the most that it keeps in reserve.
 const MAX_EMPTY_SLOTS: u64 = 12;
@@ -49,45 +50,42 @@ const MAX_EMPTY_SLOTS: u64 = 12;
 const GROWTH: Ratio = (7, 4);
 
 /// In a full pool, each window moves the knee this share of the way up. More would chase noise.
-const KNEE_RISE: Ratio = (3, 10);
+const KNEE_RISE: Ratio = (2, 5);
 
 /// It falls more slowly, since a limit that is too low costs goodput, and one too high only some delay.
-const KNEE_FALL: Ratio = (1, 16);
-
-/// A knee that has sunk to this share of what a probe found may only be a slower service, so probe again.
-const KNEE_SUNK: Ratio = (2, 3);
+const KNEE_FALL: Ratio = (1, 20);
 
 /// Outside overload, each window moves the base this share of the way down.
-const BASE_FALL: Ratio = (1, 8);
+const BASE_FALL: Ratio = (1, 6);
 
 /// It rises only while nobody is refused, and so slowly that a building queue soon leaves it behind.
 const BASE_RISE: Ratio = (1, 64);
 
 /// Delay is a burst until it has lasted for this many times the base. Bursts get room, not a probe.
-const PATIENCE: u64 = 24;
+const PATIENCE: u64 = 20;
 
 /// A probe aims at this share of the knee: far enough under to show, and no further.
-const PROBE_AIM: Ratio = (13, 16);
+const PROBE_AIM: Ratio = (6, 7);
 
 /// Each step keeps between these shares of the work in flight. A deeper one would starve high priorities,
 /// and a shallower one would be lost in noise.
-const DEEPEST_STEP: Ratio = (9, 16);
-const SHALLOWEST_STEP: Ratio = (11, 16);
+const DEEPEST_STEP: Ratio = (8, 15);
+const SHALLOWEST_STEP: Ratio = (7, 10);
 
-/// Throughput, or work in flight, has fallen once it is under this share of what it was.
-const FALLEN: Ratio = (29, 32);
+/// A probe stops at this limit. Below it there is little delay to save, and a few slow calls block all work.
+const PROBE_FLOOR: u32 = 7;
+
+/// Throughput has fallen once it is under this share of what it was.
+const FALLEN: Ratio = (15, 16);
 
 /// A base that is too high hides a queue, so to raise it takes more: latency must be this share of the way
 /// from what a queue would give to no change at all.
-const DOUBT: Ratio = (1, 3);
-
-/// Less load cannot make latency this much worse. The service has changed, so the step shows nothing.
-const UPSET: Ratio = (3, 1);
+const DOUBT: Ratio = (1, 2);
 
 /// Overload rests from probes for this many times as long as the last one took. It doubles while they
 /// agree, so that in the end they cost about 1% of goodput at most.
 const MIN_REST: u8 = 8;
-const MAX_REST: u8 = 64;
+const MAX_REST: u8 = 48;
 
 /// After failures the limit grows by a 16th, an 8th, a quarter and a half, as they gave no warning.
 const CAUTIOUS_WINDOWS: u8 = 4;
@@ -111,8 +109,6 @@ pub(super) struct Estimator {
     mode: Mode,
     base: u64,
     knee: u32,
-    /// The knee as the last probe found it or, during one, as it was before.
-    probed_knee: u32,
     bursts: Bursts,
     rest_factor: u8,
     /// Above 0, the limit grows by at most itself shifted right by this.
@@ -135,7 +131,6 @@ impl Estimator {
             mode: Mode::Follow { strain: 0, rest: 0 },
             base: 0,
             knee: 0,
-            probed_knee: 0,
             bursts: Bursts::NONE,
             rest_factor: 0,
             caution: 0,
@@ -178,6 +173,10 @@ impl Estimator {
             self.gauge.note_full();
         }
         if let Some(reading) = self.gauge.reading(now).filter(|reading| self.is_enough(reading)) {
+            // Failures may be instant, so the first base waits for a window without them.
+            if self.base == 0 && !reading.is_failing {
+                (self.base, self.gauge.is_cold) = (reading.latency, false);
+            }
             self.gauge.next_window(now);
             self.decide(&reading);
         }
@@ -193,9 +192,6 @@ impl Estimator {
     }
 
     fn decide(&mut self, reading: &Reading) {
-        if self.base == 0 {
-            self.base = reading.latency;
-        }
         self.may_unblock = false;
         let mut limit = match self.mode {
             _ if reading.is_failing => {
@@ -228,15 +224,8 @@ impl Estimator {
         self.knee = match (seen > knee, is_pressed) {
             (true, false) => seen,
             (true, true) => blend(knee, seen, KNEE_RISE),
-            // Until a probe has vouched for the base, the delay may not be a queue.
-            (false, true) if rest == 0 => knee,
             (false, _) => blend(knee, seen, KNEE_FALL),
         } as u32;
-        if !is_pressed {
-            self.probed_knee = self.probed_knee.min(self.knee);
-        } else if u64::from(self.knee) < scale(self.probed_knee.into(), KNEE_SUNK) {
-            rest = 0;
-        }
 
         let is_quick = self.is_quick(reading);
         let strain = if is_pressed && !is_quick { strain.saturating_add(reading.span) } else { 0 };
@@ -251,9 +240,10 @@ impl Estimator {
             true => self.above(self.knee.into(), reading),
             false => self.above(scale(self.knee.into(), CALM_MARGIN), reading) + SPARE_SLOTS * ONE,
         };
-        // Against what a probe has just found, one quick window may be luck.
+        // Against what a probe has just found, one quick window may be luck. And one that has just become the
+        // base is quick by definition.
         let was_quick = core::mem::replace(&mut self.was_quick, is_quick);
-        let should_grow = is_pressed && is_quick && (was_quick || rest == 0);
+        let should_grow = is_pressed && is_quick && (was_quick || rest == 0 && latency != self.base);
         (limit + self.bursts.room()).max(if should_grow { scale(slots(self.limit), GROWTH) } else { 0 })
     }
 
@@ -261,11 +251,10 @@ impl Estimator {
         let &Reading { latency, busy, .. } = reading;
         let if_queued = self.at_same_throughput(last_latency, reading);
         let has_fallen = scale(latency, FALLEN) > if_queued
-            && latency < scale(last_latency, UPSET)
             && (latency <= scale(self.base, CHANGED) || latency > blend(if_queued, last_latency, DOUBT));
-        let is_under_knee = busy < scale(self.probed_knee.into(), FALLEN);
-        let is_at_base = is_under_knee && are_within(latency, self.base, SAME);
-        if reading.is_pressed && self.limit > self.min && !has_fallen && !is_at_base {
+        let is_at_base = are_within(latency, self.base, SAME);
+        let can_step = self.limit > self.min.max(PROBE_FLOOR);
+        if reading.is_pressed && can_step && !has_fallen && !is_at_base {
             return self.step_down(reading, span);
         }
         (self.base, self.rest_factor) = match are_within(latency, self.base, CHANGED) {
@@ -275,28 +264,25 @@ impl Estimator {
         // The knee lies between this step and the last.
         let last_busy = u64::from(self.knee);
         self.knee = scale(last_busy, (self.base, last_latency)).min(last_busy).max(busy) as u32;
-        (self.probed_knee, self.was_quick) = (self.knee, false);
+        self.was_quick = false;
         self.mode = Mode::Follow { strain: 0, rest: scale(span, (self.rest_factor.into(), 1)) };
         self.above(self.knee.into(), reading)
     }
 
     fn step_down(&mut self, reading: &Reading, span: u64) -> u64 {
         let &Reading { latency, busy, .. } = reading;
-        if matches!(self.mode, Mode::Follow { .. }) {
-            self.probed_knee = self.knee;
-        }
         self.mode = Mode::Probe { latency, span };
         (self.base, self.knee) = (self.base.min(latency), busy as u32);
         (self.bursts, self.may_unblock) = (Bursts::NONE, true);
         let aim = scale(scale(busy, (self.base, latency)), PROBE_AIM);
         let step = aim.max(scale(busy, DEEPEST_STEP)).min(scale(busy, SHALLOWEST_STEP));
-        (step + self.empty_slots(reading)).min(slots(self.limit - 1))
+        let floor = if reading.is_failing { 0 } else { slots(PROBE_FLOOR) };
+        (step + self.empty_slots(reading)).max(floor).min(slots(self.limit - 1))
     }
 
     /// The limit for this knee.
     fn above(&self, knee: u64, reading: &Reading) -> u64 {
-        let by_chance =
-            scale(square_root(knee * ONE), ROOT_MARGIN) + scale(self.gauge.spread.into(), SPREAD_MARGIN);
+        let by_chance = scale(square_root(knee * ONE), ROOT_MARGIN);
         scale(knee, MARGIN).max(knee + by_chance) + self.empty_slots(reading)
     }
 
@@ -311,7 +297,7 @@ impl Estimator {
     }
 
     fn is_quick(&self, reading: &Reading) -> bool {
-        reading.latency < scale(self.base, SAME)
+        reading.latency < scale(self.base, if self.rest_factor == 0 { UNPROBED } else { SAME })
     }
 
     fn set_limit(&mut self, limit: u64) {

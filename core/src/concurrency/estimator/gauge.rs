@@ -3,8 +3,7 @@
 //! A mean latency swings with a few slow replies, and a minimum with one fast one. So the gauge follows the
 //! *typical* latency, which is close to a median: each reply pulls it by a bounded step.
 
-use super::ratio::{ONE, Ratio, blend, scale};
-use crate::wide::{div, join, mul, split};
+use super::ratio::{ONE, Ratio, scale};
 
 /// A longer latency, 208 days, counts as this. In 256ths of a nanosecond it is still a valid divisor.
 const MAX_NANOS: u64 = 1 << 54;
@@ -15,14 +14,14 @@ const MIN_REPLIES: u64 = 24;
 
 /// The nth reply of a window pulls the typical latency by at most this over n. Above 1, what earlier
 /// windows left behind is forgotten faster than noise averages out.
-const PULL: Ratio = (3, 2);
+const PULL: Ratio = (2, 1);
 
 /// A window goes on until it has this many replies for each unit of their variance. The typical latency
-/// is then good to about an eighth.
-const PRECISION: u64 = 56;
+/// is then good to about a seventh.
+const PRECISION: u64 = 48;
 
-/// A window ends early once it is 3.5 standard errors from what was expected. This is their square.
-const SURPRISE: u64 = 12;
+/// A window ends early once it is 4 standard errors from what was expected. This is their square.
+const SURPRISE: u64 = 16;
 
 /// A reply this many times faster than the mean, such as a cache hit, never met the queue that matters.
 /// Much less would also drop the fast half of ordinary work with a heavy tail.
@@ -32,19 +31,13 @@ const TOO_FAST: u64 = 48;
 const MEAN_REPLIES: u64 = 128;
 
 /// A pool that is full less than once in this many replies is only being brushed by chance peaks.
-const PRESSED_SHARE: u64 = 16;
+const PRESSED_SHARE: u64 = 24;
 
 /// More than one reply in this many overloaded is more than a heavy tail explains.
 const FAILURE_SHARE: u64 = 7;
 
 /// Failures are a share of at least this many replies, and of half of the pool, so that a few cut nothing.
-const FAILURE_REPLIES: u64 = 32;
-
-/// The spread follows about this many replies, and no one window counts for more than a third.
-const SPREAD_REPLIES: u64 = 500;
-
-/// A greater spread counts as this. Only one freak reply gives so much, and it should not lift the limit.
-const MAX_SPREAD: u64 = 32;
+const FAILURE_REPLIES: u64 = 48;
 
 /// What one window showed.
 pub struct Reading {
@@ -72,7 +65,6 @@ struct Window {
     // Of the calls that ended in it, which include the slowest.
     ended: u32,
     nanos: u64,
-    squares: [u64; 2],
 }
 
 #[derive(Clone, Debug)]
@@ -80,30 +72,19 @@ pub struct Gauge {
     window: Window,
     pub typical: u64,
     mean: u64,
-    /// The variance of latency over the square of its mean, in 256ths.
-    pub spread: u32,
-    is_cold: bool,
+    /// With no typical latency to pull yet, a window takes its mean.
+    pub is_cold: bool,
 }
 
 impl Window {
     const fn at(start: u64) -> Self {
         let (replies, overloaded, in_flight, scatter) = (0, 0, 0, 0);
-        Self {
-            start,
-            times_full: 0,
-            replies,
-            overloaded,
-            in_flight,
-            scatter,
-            ended: 0,
-            nanos: 0,
-            squares: [0; 2],
-        }
+        Self { start, times_full: 0, replies, overloaded, in_flight, scatter, ended: 0, nanos: 0 }
     }
 }
 
 impl Gauge {
-    pub const COLD: Self = Self { window: Window::at(0), typical: ONE, mean: 0, spread: 128, is_cold: true };
+    pub const COLD: Self = Self { window: Window::at(0), typical: ONE, mean: 0, is_cold: true };
 
     pub fn note_full(&mut self) {
         self.window.times_full = self.window.times_full.saturating_add(1);
@@ -118,7 +99,6 @@ impl Gauge {
         let latency = nanos * ONE;
         window.ended = window.ended.saturating_add(1);
         window.nanos = window.nanos.saturating_add(nanos).min(i64::MAX as u64);
-        window.squares = split(join(window.squares).saturating_add(mul(nanos, nanos)));
         // Timeouts would leave the mean so high that every reply after them looked too fast.
         if !is_overloaded {
             self.mean = self.mean - self.mean / MEAN_REPLIES + latency / MEAN_REPLIES;
@@ -164,12 +144,7 @@ impl Gauge {
     }
 
     pub fn next_window(&mut self, now: u64) {
-        let Window { ended, nanos, squares, .. } = core::mem::replace(&mut self.window, Window::at(now));
-        let ended = u64::from(ended);
-        let spread = scale(div(join(squares), nanos), (ended * ONE, nanos)).saturating_sub(ONE);
-        let weight = (ended.min(SPREAD_REPLIES / 3), SPREAD_REPLIES);
-        self.spread = blend(self.spread.into(), spread.min(MAX_SPREAD * ONE), weight) as u32;
-        self.is_cold = false;
+        self.window = Window::at(now);
     }
 }
 
