@@ -126,17 +126,24 @@ impl Slots {
     pub fn free(&mut self, since: u64, outcome: Outcome, has_waiters: bool) -> bool {
         // Only C can get here with none in flight, by setting up a pool that is in use.
         let Some(left) = self.in_flight.checked_sub(1) else { return false };
-        if let Limit::Auto(estimator) = &mut self.limit {
-            let before = RELEASES_TO_CUT * estimator.limit() + self.grace;
-            let is_stale = since < self.graced_until && outcome == Outcome::Ok;
-            let outcome = if is_stale { Outcome::Ignored } else { outcome };
-            estimator.finished(self.time, since.min(self.time), self.in_flight, outcome);
-            let is_ranked = self.strain.is_overloaded() && self.priorities.are_several();
-            let cut = before.saturating_sub(RELEASES_TO_CUT * estimator.limit() + 1);
-            self.grace = if is_ranked { cut } else { 0 };
+        if matches!(self.limit, Limit::Auto(_)) {
+            self.learn(since, outcome);
         }
         self.in_flight = left;
         !self.strain.is_calm() && self.ease(has_waiters)
+    }
+
+    // Apart, so that freeing a slot of a fixed limit is small enough to inline.
+    #[inline(never)]
+    fn learn(&mut self, since: u64, outcome: Outcome) {
+        let Limit::Auto(estimator) = &mut self.limit else { return };
+        let before = RELEASES_TO_CUT * estimator.limit() + self.grace;
+        let is_stale = since < self.graced_until && outcome == Outcome::Ok;
+        let outcome = if is_stale { Outcome::Ignored } else { outcome };
+        estimator.finished(self.time, since.min(self.time), self.in_flight, outcome);
+        let is_ranked = self.strain.is_overloaded() && self.priorities.are_several();
+        let cut = before.saturating_sub(RELEASES_TO_CUT * estimator.limit() + 1);
+        self.grace = if is_ranked { cut } else { 0 };
     }
 
     fn ease(&mut self, has_waiters: bool) -> bool {
