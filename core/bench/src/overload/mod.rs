@@ -22,7 +22,7 @@ use crate::timing::header;
 const SEED: u64 = 1;
 
 /// The estimator was tuned on none of these. Whoever tunes it again should use others.
-const HELD_OUT: Range<u64> = 2_000_000..2_001_000;
+const HELD_OUT: Range<u64> = 6_000_000..6_001_000;
 
 /// Two of the peer's algorithms stop at a limit of 200 by default, so smaller services get a row too.
 const SMALL_SERVICE: u32 = 150;

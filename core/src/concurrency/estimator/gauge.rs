@@ -71,7 +71,7 @@ struct Window {
 pub struct Gauge {
     window: Window,
     pub typical: u64,
-    mean: u64,
+    pub mean: u64,
     /// With no typical latency to pull yet, a window takes its mean.
     pub is_cold: bool,
 }

@@ -214,6 +214,60 @@ fn calls_that_hang_do_not_block_a_probe_or_lift_the_limit_for_ever() {
     assert_eq!(estimator.limit(), limit);
 }
 
+/// Sends waves until a probe begins, and counts them.
+fn waves_until_probe(service: &mut Service, latency: u64) -> usize {
+    let begins_probe = |_: &usize| {
+        wave(&mut service.estimator, &mut service.now, latency, Outcome::Ok);
+        matches!(service.estimator.mode, Mode::Probe { .. })
+    };
+    (1..1000).find(begins_probe).unwrap()
+}
+
+#[test]
+fn a_stalled_pool_loses_its_spare_slots_until_it_moves() {
+    let mut service = Service::new(8);
+    service.run(0.4, 500);
+    let (limit, start) = (service.limit(), service.now);
+    service.estimator.started(start, limit - 1);
+    service.estimator.found_full(start + service.mean);
+    assert_eq!(service.limit(), limit);
+    service.estimator.found_full(start + 2 * service.mean);
+    assert!(service.limit() < limit, "{limit}");
+    service.run(0.4, 50);
+    assert!(service.limit() + 2 >= limit, "{limit}");
+}
+
+#[test]
+fn a_probe_ends_when_the_service_recovers() {
+    let mut service = warm(200);
+    service.wait_until(service.now + SECOND);
+    let mean = service.mean;
+    waves_until_probe(&mut service, 100 * mean);
+    wave(&mut service.estimator, &mut service.now, 2 * mean, Outcome::Ok);
+    assert!(matches!(service.estimator.mode, Mode::Follow { .. }));
+}
+
+#[test]
+fn overload_from_the_start_is_probed_sooner_than_a_burst() {
+    let mut cold = Service::new(32);
+    let mean = cold.mean;
+    wave(&mut cold.estimator, &mut cold.now, mean, Outcome::Ok);
+    let [cold, calm] = [cold, warm(32)].map(|mut service| waves_until_probe(&mut service, 3 * mean));
+    assert!(cold < calm, "{cold} {calm}");
+}
+
+#[test]
+fn great_delay_shortens_the_rest_between_probes() {
+    let [slight, great] = [3, 30].map(|factor| {
+        let mut service = warm(32);
+        service.run(3.0, 2000);
+        service.estimator.mode = Mode::Follow { strain: 0, rest: 1000 * service.mean * ONE };
+        let latency = factor * service.mean;
+        waves_until_probe(&mut service, latency) as u64 * factor
+    });
+    assert!(3 * great < slight, "{slight} {great}");
+}
+
 #[test]
 fn long_idleness_changes_nothing() {
     let [brief, long] = [SECOND, 365 * 86_400 * SECOND].map(|idle| {
