@@ -67,7 +67,8 @@ const BASE_FALL: Ratio = (1, 6);
 const BASE_RISE: Ratio = (1, 64);
 
 /// Delay is a burst until it has lasted for this many times the base. Bursts get room, not a probe.
-const PATIENCE: u64 = 16;
+/// Under 20, a burst that a queue draws out is taken for overload.
+const PATIENCE: u64 = 22;
 
 /// A probe aims at this share of the knee: far enough under to show, and no further.
 const PROBE_AIM: Ratio = (4, 5);
