@@ -48,7 +48,7 @@ impl Amounts {
         Ok(Self { values: policy.amounts(cost, unnamed)?, len: policy.units().len() })
     }
 
-    fn above(mut self, other: &Self) -> Self {
+    pub(crate) fn above(mut self, other: &Self) -> Self {
         self.values.iter_mut().zip(other.values).for_each(|(own, other)| *own = own.saturating_sub(other));
         self
     }

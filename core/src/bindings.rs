@@ -12,6 +12,12 @@ pub mod concurrency {
     pub use crate::concurrency::{Entry, Grant, Pool, Refusal};
 }
 
+/// Calling other people's APIs by what they say of their limits.
+pub mod follow {
+    pub use crate::follow::{Attempt, Correction, Costs, Journal, Landing, Pacer, Poll, Settings, wall_time};
+    pub use crate::http::reading::{Figures, Reading, Wait};
+}
+
 /// Several limits on one request.
 pub mod guard {
     pub use crate::guard::{

@@ -101,6 +101,8 @@ mod amounts;
 #[doc(hidden)]
 pub mod bindings;
 #[cfg(feature = "bindings")]
+mod follow;
+#[cfg(feature = "bindings")]
 mod guard;
 #[cfg(feature = "bindings")]
 mod operation;

@@ -7,6 +7,8 @@ use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
 
+use crate::http::values::split;
+
 const POLICIES: &str = "RateLimit-Policy";
 const LIMITS: &str = "RateLimit";
 pub(super) const RETRY_AFTER: &str = "Retry-After";
@@ -119,21 +121,6 @@ fn value<'a>(headers: &'a Headers, name: &str) -> &'a str {
 
 fn number(headers: &Headers, name: &str) -> Option<u64> {
     value(headers, name).parse().ok()
-}
-
-/// What is between each `separator` that is not in a quoted string, less space and empty parts.
-fn split(text: &str, separator: u8) -> Vec<&str> {
-    let (mut parts, mut start, mut is_quoted, mut is_escaped) = (Vec::new(), 0, false, false);
-    for end in 0..=text.len() {
-        let byte = text.as_bytes().get(end).copied();
-        is_quoted ^= byte == Some(b'"') && !is_escaped;
-        is_escaped = byte == Some(b'\\') && !is_escaped;
-        if byte.is_none_or(|byte| byte == separator && !is_quoted) {
-            parts.extend(text.get(start..end).map(str::trim_ascii).filter(|part| !part.is_empty()));
-            start = end + 1;
-        }
-    }
-    parts
 }
 
 fn name_of(item: &str) -> &str {

@@ -2,6 +2,10 @@
 
 pub(crate) mod address;
 pub(crate) mod headers;
+#[cfg(feature = "bindings")]
+pub(crate) mod reading;
+#[cfg(feature = "bindings")]
+pub(crate) mod values;
 
 pub use address::{ClientKey, ClientKeys};
 pub use headers::{Header, HeaderStyle, Report, headers};
