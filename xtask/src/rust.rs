@@ -101,6 +101,9 @@ fn fuzz(sh: &Shell) -> Result<()> {
     for (index, row) in sh.read_file("core/tests/vectors/policies.tsv")?.lines().enumerate() {
         sh.write_file(corpus.join(index.to_string()), row.split('\t').next().unwrap_or(row))?;
     }
+    for (index, responses) in sh.read_file("core/fuzz/responses.txt")?.split("\n\n\n").enumerate() {
+        sh.write_file(corpus.join(format!("responses-{index}")), responses)?;
+    }
     // Naming the target keeps the instrumentation out of build scripts.
     let host = tools::host(sh)?;
     let run = cmd!(

@@ -1,6 +1,8 @@
-//! Reads each input as policy text and as a snapshot. What opens must work, and round-trip.
+//! Reads each input as policy text, as a snapshot and as responses. What opens must work, and round-trip.
 
 #![no_main]
+
+mod responses;
 
 use core::time::Duration;
 
@@ -17,6 +19,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
                 assert!(!error.to_string().contains(char::is_control) && error.offset() <= text.len())
             }
         }
+        responses::follow(text);
     }
     open(input);
     if let Some(sealed) = seal(input) {

@@ -65,6 +65,11 @@ impl Journal {
         self.admitted.push_back(Entry { key, at, costs, is_followed: false });
     }
 
+    /// How many admissions it remembers.
+    pub fn size(&self) -> usize {
+        self.admitted.len()
+    }
+
     /// Read it just before the peek. A store answers later, and other responses may be followed meanwhile.
     pub fn mark(&self) -> u64 {
         self.charge_count

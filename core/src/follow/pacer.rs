@@ -17,7 +17,7 @@ use foldhash::quality::FixedState;
 use hashbrown::HashMap;
 
 use super::server::Server;
-use super::{Attempt, Costs, NEVER, nanos, seconds};
+use super::{Attempt, Costs, LONG_AGO, NEVER, nanos, seconds};
 use crate::guard::outcome_of;
 use crate::http::reading::Reading;
 use crate::wait::Ticket;
@@ -92,6 +92,8 @@ struct Lane {
     served: Vec<(Caller, Stage)>,
     /// The waiter at the front, and when it will look next.
     alarm: (Ticket, f64),
+    /// When the latest response came.
+    answered: f64,
 }
 
 /// Paces the calls of one transport.
@@ -128,6 +130,7 @@ impl Pacer {
             waiting: VecDeque::new(),
             served: Vec::new(),
             alarm: (0, NEVER),
+            answered: LONG_AGO,
         };
         self.lanes.entry(key).or_insert_with(new).enqueue(Caller { ticket, joined: now, costs });
     }
@@ -163,7 +166,8 @@ impl Pacer {
         let now = seconds(now);
         let Some(lane) = self.lanes.get_mut(&key) else { return false };
         let Some((caller, Stage::Cleared(order, _))) = lane.take(ticket) else { return false };
-        let is_too_long = lane.server.held_until > now + seconds(self.settings.max_wait);
+        let since = caller.joined.max(lane.answered);
+        let is_too_long = lane.server.held_until > since + seconds(self.settings.max_wait);
         let order = if is_too_long { Some(order) } else { lane.server.send_late(order, now) };
         match order {
             Some(order) => {
@@ -201,6 +205,7 @@ impl Pacer {
         let Some(call) = lane.server.withdraw(order) else { return landing };
         let (chance, now) =
             (FixedState::with_seed(seed).hash_one((ticket, now)) as f64 / u64::MAX as f64, seconds(now));
+        lane.answered = now;
         landing.outcome = match (lane.server.hear(&call, reading, now), outcome_of(reading.status)) {
             (true, _) => Outcome::Overloaded,
             (false, Outcome::Ok) if has_waited || reading.is_refusal => Outcome::Ignored,
@@ -208,9 +213,9 @@ impl Pacer {
         };
         landing.block = reading.retry_after.filter(|&wait| wait <= max_wait).unwrap_or(0);
         if attempt.retries < retries && attempt.may_repeat(reading) {
-            let turn = lane.server.turn(&call.costs, now);
+            let turn = lane.turn_by(now + seconds(max_wait), &call.costs, now);
             let retry_at = nanos(now + attempt.pause(lane.server.held_until - now, chance));
-            let is_in_time = turn <= now + seconds(max_wait) && retry_at.max(nanos(turn)) < attempt.deadline;
+            let is_in_time = turn.is_some_and(|turn| retry_at.max(nanos(turn)) < attempt.deadline);
             landing.retry_at = is_in_time.then_some(retry_at);
         }
         self.serve(key, None, now);
@@ -242,11 +247,10 @@ impl Pacer {
         };
         let mut cleared = lane.drop_vanished(now);
         while let Some(front) = lane.waiting.front() {
-            let mut turn = lane.server.turn(&front.costs, now);
-            if turn > now + seconds(self.settings.max_wait) {
-                // Nobody waits that long. Calls go one at a time, and get the server's own answer.
-                turn = lane.server.latest_flight() + LOOK_WITHIN;
-            }
+            // Past the bound, calls go one at a time and get the server's own answer.
+            let since = front.joined.max(lane.answered).max(lane.server.last_sent());
+            let turn = lane.turn_by(since + seconds(self.settings.max_wait), &front.costs, now);
+            let turn = turn.unwrap_or_else(|| lane.server.latest_flight() + LOOK_WITHIN);
             if turn > now || cleared >= MOST_CLEARED {
                 let turn = if turn > now { turn } else { NEVER };
                 if lane.alarm.0 != front.ticket || turn < lane.alarm.1 {
@@ -278,6 +282,12 @@ pub enum Poll {
 }
 
 impl Lane {
+    /// When a call may go, unless that is after `latest`. Retry-After counts for more than a reset that is.
+    fn turn_by(&self, latest: f64, costs: &Costs, now: f64) -> Option<f64> {
+        let (turn, held) = (self.server.turn(costs, now), self.server.held_until);
+        [turn, if held > now { held } else { NEVER }].into_iter().find(|&time| time <= latest)
+    }
+
     fn enqueue(&mut self, caller: Caller) {
         self.waiting.insert(self.waiting.partition_point(|ahead| ahead.ticket < caller.ticket), caller);
     }
