@@ -73,6 +73,13 @@ fn a_clock_that_is_an_hour_out_does_no_harm() {
 }
 
 #[test]
+fn a_first_call_that_is_slow_to_leave_does_not_make_a_window_seem_longer() {
+    for (stall, rate) in [200, 500, 900].into_iter().flat_map(|stall| [(stall, "50/s"), (stall, "100/2s")]) {
+        meets(&Setup { stall, ..Setup::new(&format!("{rate} fixed_window"), Style::GitHub) }, 95.0, 1.0);
+    }
+}
+
+#[test]
 fn refusals_alone_teach_a_pace() {
     for (algorithm, style) in
         SERVERS.into_iter().flat_map(|it| [(it, Style::RetryAfter), (it, Style::Nothing)])

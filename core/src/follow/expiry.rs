@@ -21,7 +21,8 @@ pub struct Expiry {
     pub period: Option<f64>,
     /// The server has stated the period, or has taken a call that went by it.
     is_confirmed: bool,
-    is_refuted: bool,
+    /// The longest guess that a refusal has shown to be too short.
+    refuted: f64,
     caution: f64,
     /// When each response came, and what its call took.
     answered: VecDeque<(f64, f64)>,
@@ -30,25 +31,24 @@ pub struct Expiry {
 impl Expiry {
     pub fn new(stated_period: Option<f64>) -> Self {
         let is_confirmed = stated_period.is_some();
-        Self {
-            period: stated_period,
-            is_confirmed,
-            is_refuted: false,
-            caution: 1.0,
-            answered: VecDeque::new(),
-        }
+        Self { period: stated_period, is_confirmed, refuted: 0.0, caution: 1.0, answered: VecDeque::new() }
     }
 
-    /// The call that opened a window suggests this period. An aligned window is met at any age.
-    pub fn guess(&mut self, period: f64) {
-        if period > self.period.unwrap_or(0.0) {
+    /// The call that opened a window suggests this period. An aligned window is met at any age, so a shorter
+    /// one counts only if the call went as the last window ended.
+    pub fn guess(&mut self, period: f64, is_at_start: bool) {
+        let known = self.period.unwrap_or(0.0);
+        if period > known || is_at_start && period < known && period > self.refuted {
             (self.period, self.is_confirmed) = (Some(period), false);
         }
     }
 
-    /// A call has gone with no credit and before the reset.
-    pub fn hear_of_guess(&mut self, is_refusal: bool) {
-        self.is_refuted |= is_refusal && !self.is_confirmed;
+    /// A call has gone with no credit and before the reset. Calls of others `may_explain` a refusal.
+    pub fn hear_of_guess(&mut self, is_refusal: bool, may_explain: bool) {
+        if is_refusal && !self.is_confirmed && !may_explain {
+            self.refuted = self.period.unwrap_or(0.0);
+            self.period = Some(self.refuted + 1.0);
+        }
         self.is_confirmed |= !is_refusal;
         self.caution = (self.caution * if is_refusal { CAUTION.0 } else { CAUTION.1 }).max(1.0);
     }
@@ -78,7 +78,7 @@ impl Expiry {
 
     /// The first time at which no more than `most` counts, unless the period is unknown.
     pub fn down_to(&self, most: f64, quickest: f64) -> Option<f64> {
-        let life = self.life(quickest).filter(|_| !self.is_refuted)?;
+        let life = self.life(quickest)?;
         if most < 0.0 {
             return Some(NEVER);
         }

@@ -23,8 +23,9 @@ const OVERTAKING: f64 = 0.25;
 /// With little credit, calls go this much faster than the limit's rate, so that it does get used up.
 const CREDIT_PACE: f64 = 1.25;
 
-/// The last call of the credit goes slower, so that a steady refill stays ahead of it.
-const LAST_PACE: f64 = 0.8;
+/// The last call of the credit goes slower, so that a steady refill stays ahead of it. Once one has been
+/// seen it goes slower still, as a sliding counter refills only as fast as its last window was used.
+const LAST_PACE: (f64, f64) = (0.8, 0.65);
 
 /// With none they go a little slower than that rate, which a sliding counter never quite reaches.
 const GUESS_PACE: f64 = 0.9;
@@ -86,6 +87,8 @@ pub struct Quota {
     recent: Vec<(f64, f64, f64)>,
     /// The reset lies in this span.
     reset: Range<f64>,
+    /// When that reset was first heard of.
+    reset_since: f64,
     longest_reset: f64,
     /// The server rounds resets down, or our clock is a little ahead of its own.
     is_reset_early: bool,
@@ -113,6 +116,7 @@ impl Quota {
             },
             recent: Vec::new(),
             reset: LONG_AGO..LONG_AGO,
+            reset_since: LONG_AGO,
             longest_reset: 0.0,
             is_reset_early: false,
             has_dripped: false,
@@ -169,7 +173,8 @@ impl Quota {
         let is_window_open = self.refill.is_window() || self.newest.remaining == 0.0;
         let nothing_before = if is_window_open { self.reset.start } else { LONG_AGO };
         if credit >= need {
-            let gap = (gap / if credit >= 2.0 * need { CREDIT_PACE } else { LAST_PACE }).min(LONGEST_GAP);
+            let last_pace = if self.has_dripped { LAST_PACE.1 } else { LAST_PACE.0 };
+            let gap = (gap / if credit >= 2.0 * need { CREDIT_PACE } else { last_pace }).min(LONGEST_GAP);
             // A far reset will show nothing sooner for being approached slowly.
             let is_far = nothing_before > traffic.now + LONGEST_GAP && gap > SHORT_GAP && !self.has_dripped;
             return traffic.last_sent + if is_far { gap.min(traffic.quickest) } else { gap };
@@ -252,7 +257,8 @@ impl Quota {
             && before.remaining < self.need(&call.costs)
             && self.expiry.has_ended_any(call.sent, traffic.quickest)
         {
-            self.expiry.hear_of_guess(is_refusal);
+            let is_young = call.sent < self.reset_since + self.period() - OVERTAKING;
+            self.expiry.hear_of_guess(is_refusal, is_young && !self.price.is_exact());
         }
         self.has_dripped |= has_gained && before.order > 0 && remaining < self.capacity / 2.0;
         self.hear_reset(figures, call, was_due || has_gained, now);
@@ -304,19 +310,22 @@ impl Quota {
             }
         }
         if figures.window.is_none() && used <= 2.0 * self.need(&call.costs) + figures.slack as f64 {
-            // Periods are whole seconds. A date in whole seconds is rounded up from the window's end.
-            let period = match (wait.is_date && grain >= 1.0, grain > 1.0) {
-                (true, false) => span.end - 0.001,
-                (true, true) => length + late - 0.001,
-                (false, _) => length + late + 0.99,
+            // Periods are whole seconds. A date in whole seconds is rounded up from the window's end. The call
+            // may have been slow to leave, and a guess that is too short costs one refusal and no more.
+            let period = match wait.is_date && grain >= 1.0 {
+                true => (length + late - 0.001).max((span.end - 0.001).min(1.0)),
+                false => length + late + 0.99,
             };
+            let is_at_start = (self.reset.end..self.reset.end + OVERTAKING).contains(&call.sent);
             if period <= LONGEST_GUESS || !wait.is_date {
-                self.expiry.guess(period as u64 as f64);
+                self.expiry.guess(period as u64 as f64, is_at_start);
             }
         }
         let is_same = !is_new_window && reset.start <= self.reset.end && self.reset.start <= reset.end;
-        self.reset =
-            if is_same { self.reset.start.max(reset.start)..self.reset.end.min(reset.end) } else { reset };
+        (self.reset, self.reset_since) = match is_same {
+            true => (self.reset.start.max(reset.start)..self.reset.end.min(reset.end), self.reset_since),
+            false => (reset, now),
+        };
     }
 
     fn period(&self) -> f64 {

@@ -42,6 +42,8 @@ pub struct Setup {
     /// How far the server's clock is ahead, in milliseconds.
     pub skew: i64,
     pub rounds_down: bool,
+    /// How many milliseconds the first call takes to leave, as it does while an event loop starts 500 tasks.
+    pub stall: u64,
 }
 
 impl Setup {
@@ -57,6 +59,7 @@ impl Setup {
             stated: None,
             skew: 0,
             rounds_down: false,
+            stall: 0,
         }
     }
 }
@@ -181,7 +184,8 @@ pub fn play(setup: &Setup, seed: u64) -> Score {
                     }
                     Poll::Sleep(until) => then(until + rng.u64(..MILLI), number, Event::Poll(job.sleep)),
                     Poll::Cleared if pacer.depart(key, ticket, now) => {
-                        then(now + rng.u64(MILLI..4 * MILLI), number, Event::Arrive)
+                        let sent = now.max(start + setup.stall * MILLI);
+                        then(sent + rng.u64(MILLI..4 * MILLI), number, Event::Arrive)
                     }
                     Poll::Cleared => then(now, number, Event::Poll(job.sleep)),
                 }
@@ -215,7 +219,7 @@ pub fn play(setup: &Setup, seed: u64) -> Score {
     }
     let rate = server.limiter.policy().rules().next().unwrap().rate();
     let (total, limit) = (jobs.iter().map(|job| job.cost).sum::<u64>() as f64, rate.limit() as f64);
-    let allowed = limit * (end - start) as f64 / rate.period_ns() as f64;
+    let allowed = limit * (end - start - setup.stall * MILLI) as f64 / rate.period_ns() as f64;
     let refused = 100.0 * refusals as f64 / requests as f64;
     Score { rate: 100.0 * total / allowed, refused, lost }
 }
