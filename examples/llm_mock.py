@@ -1,11 +1,11 @@
 """A stand-in for a chat API, for llm_client.py. It enforces the policy in $LLM_MOCK_POLICY."""
 
 import asyncio
+import math
 import os
-import random
 from typing import Any
 
-from fastapi import FastAPI, HTTPException
+from fastapi import FastAPI, HTTPException, Response
 
 from tickgate import Limiter
 
@@ -14,15 +14,19 @@ limiter = Limiter(os.environ.get("LLM_MOCK_POLICY", "60/minute; 30k tokens/minut
 
 
 @app.post("/v1/chat/completions")
-async def complete(request: dict[str, Any]) -> dict[str, Any]:
+async def complete(request: dict[str, Any], response: Response) -> dict[str, Any]:
     prompt = request["messages"][-1]["content"]
-    tokens = min(random.Random(prompt).randint(500, 1500), request["max_tokens"])
-    decision = limiter.check(cost={"tokens": tokens})
+    decision = limiter.check(cost={"tokens": len(prompt) // 4 + request["max_tokens"]})
+    headers = decision.headers(style="retry-after")
+    for rule in limiter.status():
+        headers[f"x-ratelimit-limit-{rule.unit}"] = str(rule.limit)
+        headers[f"x-ratelimit-remaining-{rule.unit}"] = str(rule.remaining)
+        headers[f"x-ratelimit-reset-{rule.unit}"] = f"{math.ceil(rule.reset_after * 1000)}ms"
     if not decision:
-        raise HTTPException(429, "rate limit reached", decision.headers())
+        raise HTTPException(429, "rate limit reached", headers)
     await asyncio.sleep(0.05)
-    message = {"role": "assistant", "content": f"An answer to: {prompt}"}
-    return {"choices": [{"message": message}], "usage": {"total_tokens": tokens}}
+    response.headers.update(headers)
+    return {"choices": [{"message": {"role": "assistant", "content": f"An answer to: {prompt}"}}]}
 
 
 @app.get("/stats")

@@ -6,6 +6,7 @@ mod arguments;
 mod concurrency;
 mod decision;
 mod errors;
+mod follow;
 mod guard;
 mod limiter;
 mod operation;
@@ -35,6 +36,8 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("TableFullError", module.py().get_type::<errors::TableFullError>())?;
     module.add_class::<concurrency::NativePool>()?;
     module.add_class::<decision::Decision>()?;
+    module.add_class::<follow::Journal>()?;
+    module.add_class::<follow::Pacer>()?;
     module.add_class::<guard::Guard>()?;
     module.add_class::<guard::Passage>()?;
     module.add_class::<limiter::Limiter>()?;

@@ -86,7 +86,7 @@ impl Policy {
         OwnedCost::new(cost)?.pass(|cost| Amounts::to_admit(&self.0, cost))
     }
 
-    fn by_name<'py>(&self, py: Python<'py>, amounts: &Amounts) -> PyResult<NamedCost<'py>> {
+    pub fn by_name<'py>(&self, py: Python<'py>, amounts: &Amounts) -> PyResult<NamedCost<'py>> {
         self.0.units().zip(amounts.as_slice()).into_py_dict(py)
     }
 }

@@ -88,27 +88,19 @@ def test_a_mistake_stops_the_server_from_starting(tmp_path, options, cause):
     assert cause in server.stderr
 
 
-def run_llm_client(mock_policy, prompts):
-    """Returns the mock's counts, once every prompt has its answer."""
-    with serving("llm_mock", LLM_MOCK_POLICY=mock_policy) as mock:
+def test_the_llm_client_keeps_within_a_limit_that_it_was_not_told():
+    with serving("llm_mock", LLM_MOCK_POLICY="60/minute; 30k tokens/6s") as mock:
         mock.get("/stats")
-        command = [sys.executable, EXAMPLES / "llm_client.py", str(mock.base_url), "--prompts", str(prompts)]
-        environment = os.environ | {"no_proxy": "127.0.0.1"}
-        answers = subprocess.check_output(command, text=True, timeout=PATIENCE, env=environment)
-        assert set(answers.splitlines()) == {f"An answer to: Question {number}" for number in range(prompts)}
-        return mock.get("/stats").json()
-
-
-def test_the_llm_client_is_never_denied():
-    # Without refunds, these bookings would take two minutes, and the client would be stopped.
-    counts = run_llm_client("60/minute; 30k tokens/minute", 22)
-    assert (counts["admissions"], counts["denials"]) == (22, 0)
-
-
-def test_the_llm_client_obeys_retry_after():
-    counts = run_llm_client("2/2s fixed_window; 30k tokens/minute", 4)
-    assert counts["admissions"] == 4
-    assert 1 <= counts["denials"] <= 2
+        settings = {
+            "OPENAI_BASE_URL": f"{mock.base_url}/v1",
+            "OPENAI_API_KEY": "any",
+            "no_proxy": "127.0.0.1",
+        }
+        command = [sys.executable, EXAMPLES / "llm_client.py"]
+        answers = subprocess.check_output(command, text=True, timeout=PATIENCE, env=os.environ | settings)
+        assert set(answers.splitlines()) == {f"An answer to: Question {number}" for number in range(40)}
+        counts = mock.get("/stats").json()
+    assert (counts["admissions"], counts["denials"]) == (40, 0)
 
 
 def test_the_overloaded_service_sheds_only_with_a_limit():

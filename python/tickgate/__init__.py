@@ -11,7 +11,8 @@
 
 Middleware is in `tickgate.asgi`, `tickgate.wsgi`, `tickgate.fastapi`, `tickgate.django` and
 `tickgate.flask`. A limit that several machines share is in `tickgate.redis`, and one for the
-processes of one host in `tickgate.sqlite`.
+processes of one host in `tickgate.sqlite`. Clients that follow a server's limits are in
+`tickgate.httpx` and `tickgate.requests`.
 """
 
 from ._clock import ManualClock

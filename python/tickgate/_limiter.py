@@ -5,11 +5,13 @@ import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from ._calls import finish
+from ._follow import follow, read_response
 from ._line import Lines
 from ._native import NativeLimiter, Operation, Policy, add_shortcuts
 from ._pacing import Pacing
 from ._records import Rule
-from ._types import Cost, Duration, Key, OnFull
+from ._types import Cost, Duration, Key, OnFull, ResponseHeaders
 
 L = TypeVar("L", bound="Limiter")
 
@@ -102,6 +104,26 @@ class Limiter(NativeLimiter, Pacing):
     def reset(self, key: Key = "", *, now_ns: int | None = None) -> None:
         """Forget the key's charges, bookings and block."""
         self._apply(Operation.Reset, key, 0, None, now_ns)
+
+    def follow(
+        self,
+        key: Key = "",
+        *,
+        status: int,
+        headers: ResponseHeaders,
+        charged_at_ns: int | None = None,
+        now_ns: int | None = None,
+    ) -> None:
+        """Bring the key into line with a response's rate-limit headers, and hold it for any Retry-After.
+
+        `charged_at_ns` is the `at_ns` of the call's permit. With it, later calls are allowed for.
+        """
+
+        def start(operation: Operation, cost: Cost, argument: Any) -> Any:
+            return self._apply(operation, key, cost, argument, now_ns)
+
+        response = read_response(status, headers)
+        finish(follow(self._lines, self._policy, start, key, response, charged_at_ns, blocking=True))
 
     def _apply(self, operation: Operation, key: Key, cost: Cost, argument: Any, now_ns: int | None) -> Any:
         result = self._perform(operation, key, cost, argument, now_ns)

@@ -11,7 +11,7 @@ from . import _native
 from ._calls import Ask, when_done
 from ._clock import ManualClock, clock_for_sleep
 from ._forks import renewed_in_child
-from ._native import Decision, Operation, key_id
+from ._native import Decision, Journal, Operation, key_id
 from ._types import Key
 from ._waiter import FOREVER, Waiter
 
@@ -42,6 +42,7 @@ class Lines:
         # Reentrant: a waiter refunds while it serves, and so may a signal handler or a finalizer.
         self.lock = threading.RLock()
         self.by_key: dict[int, Line] = {}
+        self.journal = Journal()
 
     def find(self, key: Key) -> "Line | None":
         return self.by_key.get(key_id(key)) if self.by_key else None

@@ -10,10 +10,12 @@ __all__ = [
     "HEADER_NAMES",
     "Decision",
     "Guard",
+    "Journal",
     "Line",
     "NativeLimiter",
     "NativePool",
     "Operation",
+    "Pacer",
     "Passage",
     "Policy",
     "SharedPolicy",
@@ -37,6 +39,7 @@ __version__: str
 HEADER_NAMES: list[str]
 
 _Headers: TypeAlias = list[tuple[str, str]]
+_Response: TypeAlias = tuple[int, _Headers]
 _Step: TypeAlias = tuple[
     Literal["ask", "refund", "wake", "forget", "sleep", "go", "timed out", "never", "failed"], int, int
 ]
@@ -186,6 +189,27 @@ class Line:
     def hear(self, operation: Operation) -> None: ...
     def leave(self, ticket: int) -> None: ...
     def leads(self, ticket: int) -> bool: ...
+
+@final
+class Journal:
+    def __new__(cls) -> Self: ...
+    def note(self, policy: Policy, key: Key, cost: Cost, decision: Decision) -> None: ...
+    def mark(self) -> int: ...
+    def correct(
+        self, key: Key, peeked: Decision, mark: int, response: _Response, charged_at_ns: int | None
+    ) -> tuple[dict[str, int] | None, int]: ...
+
+@final
+class Pacer:
+    def __new__(cls, has_policy: bool, retries: int, max_wait: Duration, seed: int) -> Self: ...
+    def join(self, key: Key, ticket: int, policy: Policy | None, cost: Cost, now: int) -> None: ...
+    def poll(self, key: Key, ticket: int, now: int) -> tuple[Literal["cleared", "sleep", "unknown"], int]: ...
+    def depart(self, key: Key, ticket: int, now: int) -> bool: ...
+    def land(
+        self, key: Key, ticket: int, response: _Response, attempt: tuple[int, str, bool, int], now: int
+    ) -> tuple[int | None, int, Outcome]: ...
+    def leave(self, key: Key, ticket: int, now: int) -> None: ...
+    def next_to_wake(self) -> int | None: ...
 
 @final
 class Guard:

@@ -146,6 +146,7 @@ class AsyncPacing:
         # With nobody ahead, most calls need no line. Calls that do I/O would overtake each other.
         if not lines.remote and not lines.find(key):
             if decision := self._start(Operation.Reserve, key, cost, 0):
+                lines.journal.note(policy, key, cost, decision)
                 return Permit(self, key, cost, decision, policy)
             if timeout_ns == 0 and decision.reason != "never":
                 raise timed_out()
@@ -153,6 +154,7 @@ class AsyncPacing:
             raise never_fits()
         deadline = FOREVER if timeout_ns is None else lines.clock() + timeout_ns
         decision = await lines.wait(new_waiter(), Ask(self, policy, key, cost), deadline)
+        lines.journal.note(policy, key, cost, decision)
         return Permit(self, key, cost, decision, policy)
 
 

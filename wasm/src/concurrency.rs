@@ -18,7 +18,11 @@ const OUTCOMES: [tickgate::Outcome; 3] =
 /// The place in `OUTCOMES` of what a response with this status teaches.
 #[wasm_bindgen]
 pub fn guard_outcome(status: u16) -> usize {
-    OUTCOMES.iter().position(|&outcome| outcome == outcome_of(status)).unwrap_or_default()
+    outcome_number(outcome_of(status))
+}
+
+pub fn outcome_number(outcome: tickgate::Outcome) -> usize {
+    OUTCOMES.iter().position(|&its| its == outcome).unwrap_or_default()
 }
 
 /// Outputs the policy under which a store holds leases.

@@ -11,6 +11,7 @@ extern crate alloc;
 mod concurrency;
 mod decision;
 mod exchange;
+mod follow;
 mod guard;
 #[cfg(target_arch = "wasm32")]
 mod heap;

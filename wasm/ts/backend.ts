@@ -16,6 +16,8 @@ export interface Backend {
   withPolicy(text: string): Backend;
   /** @internal Makes the call, and tells the key's waiters. */
   apply<T = Decision>(call: Call): MaybePromise<T>;
+  /** @internal Stands in the key's line until admitted. */
+  wait(ask: Ask, signal: AbortSignal | undefined): Promise<Decision>;
 }
 
 export const BACKEND: unique symbol = Symbol("tickgate.backend");

@@ -5,6 +5,7 @@ import { Guard } from "./guard.js";
 import type { GuardOptions, LimitsWith, LimitWith } from "./guard-options.js";
 import { denialResponse, holdUntilSent, hungUpResponse, originOf, withHeaders } from "./web.js";
 
+export { type LimitFetchOptions, limitFetch } from "./client/limit-fetch.js";
 export type { LimitDecision } from "./guard-options.js";
 
 // biome-ignore lint/suspicious/noExplicitAny: limits come before the handler, and would fix the type of its `env`.

@@ -12,6 +12,7 @@ import type {
   AcquireOptions,
   BlockOptions,
   CallOptions,
+  FollowOptions,
   Key,
   LimiterOptions,
   RefundOptions,
@@ -148,8 +149,12 @@ export class Limiter {
 
   /** Waits until the cost is admitted, first come, first served. Giving up loses no quota. */
   acquire(key?: Key, options?: AcquireOptions): Promise<Permit> {
-    this.#table.waiting ??= new Waiting();
-    return this.#table.waiting.acquire(this[BACKEND], key, options);
+    return this.#waiting.acquire(this[BACKEND], key, options);
+  }
+
+  /** Brings the key into line with a response's rate-limit headers, and holds it for any Retry-After. */
+  follow(key: Key | undefined, options: FollowOptions): void {
+    this.#waiting.journal.follow(this[BACKEND], key, options);
   }
 
   /** What the key has used and has left under each rule. Changes nothing. */
@@ -179,8 +184,14 @@ export class Limiter {
       isRemote: false,
       withPolicy: (text) => this.withPolicy(text)[BACKEND],
       apply: (call) => this.#apply(call),
+      wait: (ask, signal) => this.#waiting.wait(ask, signal),
     };
     return this.#backend;
+  }
+
+  get #waiting(): Waiting {
+    this.#table.waiting ??= new Waiting();
+    return this.#table.waiting;
   }
 
   #prepare(): void {

@@ -14,7 +14,7 @@ const ALGORITHMS: readonly Algorithm[] = [
   "sliding_counter",
 ];
 
-const MAX_RULES = 8;
+export const MAX_RULES = 8;
 
 /** A checked cost: a number if the policy has one unit, or else one for each unit. */
 export type Amounts = number | readonly number[];

@@ -3,27 +3,29 @@
 import { identify_key, Operation, WaitStep } from "#bindings";
 import { isolatesRequests } from "#runtime";
 import { checkKey, checkOptions, checkSignal, checkTimeout } from "./arguments.js";
-import type { Backend } from "./backend.js";
+import type { Ask, Backend } from "./backend.js";
 import type { Decision } from "./decision.js";
 import { numbers, putKey, times } from "./exchange.js";
+import { Journal } from "./following.js";
 import { Line, type Waiter } from "./line.js";
 import { Permit } from "./permit.js";
 import { Alarm, SteadyClock } from "./sleep.js";
 import type { AcquireOptions, Key } from "./types.js";
 
 /** The same for every spelling of a key. */
-function identify(key: Key): string {
+export function identify(key: Key): string {
   identify_key(putKey(key));
   const words = times();
   return `${words[0]} ${words[1]}`;
 }
 
-function neverFits(): RangeError {
+export function neverFits(): RangeError {
   return new RangeError("cost is more than the policy can ever admit");
 }
 
 /** The waiters of one limiter, through all its handles. */
 export class Waiting {
+  readonly journal = new Journal();
   readonly #lines = new Map<string, Line>();
   readonly #clock = new SteadyClock();
   #tickets = 0;
@@ -53,14 +55,21 @@ export class Waiting {
     const timeout = checkTimeout(timeoutMs);
     checkSignal(signal);
     if (!policy.fits(ask.amounts)) throw neverFits();
-    const [id, alarm] = [identify(key), new Alarm(this.#clock, signal)];
+    const decision = await this.wait(ask, signal, timeout);
+    this.journal.note(ask, decision);
+    return new Permit(ask, decision);
+  }
+
+  /** Stands in the key's line until admitted. */
+  async wait(ask: Ask, signal: AbortSignal | undefined, timeout = Infinity): Promise<Decision> {
+    const [id, alarm] = [identify(ask.key), new Alarm(this.#clock, signal)];
     const waiter: Waiter = { ticket: ++this.#tickets, ask, deadline: this.#clock.now() + timeout, alarm };
     let line: Line | undefined;
     try {
       for (;;) {
         if (signal?.aborted) throw signal.reason;
         // In a Worker, its line may have closed while it was late.
-        line = this.#lines.get(id) ?? this.#open(id, backend.isRemote);
+        line = this.#lines.get(id) ?? this.#open(id, ask.backend.isRemote);
         const step = line.poll(waiter);
         if (step === WaitStep.Go) break;
         if (step === WaitStep.Failed) throw waiter.answer;
@@ -77,7 +86,7 @@ export class Waiting {
       throw error;
     }
     line.leave(waiter);
-    return new Permit(ask, waiter.answer as Decision);
+    return waiter.answer as Decision;
   }
 
   #open(id: string, isRemote: boolean): Line {

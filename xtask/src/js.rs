@@ -52,6 +52,8 @@ fn bind(sh: &Shell, module: &Path) -> Result<()> {
     let for_one_process = [
         "*rawtable_*",
         "*rawline_*",
+        "*rawjournal_*",
+        "*rawpacer_*",
         "*rawguard_*",
         "*rawpassage_*",
         "*rawpool_*",

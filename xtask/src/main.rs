@@ -71,6 +71,7 @@ enum Suite {
     C,
     Redis,
     Overload,
+    Clients,
     Replay,
 }
 
@@ -123,6 +124,7 @@ impl Suite {
             Self::C => c::bench(sh, args),
             Self::Redis => shared::bench(sh, args),
             Self::Overload => python::overload(sh, args),
+            Self::Clients => python::clients(sh, args),
             Self::Replay => replay::bench(sh, args),
         }
     }

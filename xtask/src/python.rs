@@ -15,11 +15,12 @@ use crate::conformance::Player;
 use crate::tools;
 
 const TESTING: &[&str] = &[
+    "anthropic",
     "django-cors-headers",
     "flask-cors",
     "gunicorn",
-    "httpx",
     "hypercorn",
+    "openai",
     "prometheus-client",
     "pytest",
     "pytest-timeout",
@@ -33,20 +34,35 @@ const FRAMEWORKS: &[(&str, &str)] = &[
     ("djangorestframework", "3.14.0"),
     ("fastapi", "0.121.0"),
     ("flask", "2.3.3"),
+    ("httpx", "0.27.0"),
+    ("httpx2", "2.6.0"),
+    ("requests", "2.31.0"),
     ("trio", "0.22.0"),
 ];
+/// httpx2 needs a later anyio than the least that tickgate does.
+const WITHOUT_ASYNC_HTTPX2: [&str; 2] = ["-k", "not (httpx2-asyncio or async_sdk or llm_client)"];
 /// Pinned, as a new release may find new faults in old code.
-const LINTING: &[&str] =
-    &["mypy==2.5.0", "ruff==0.17.8", "djangorestframework-stubs", "fastapi", "flask", "redis", "trio"];
+const LINTING: &[&str] = &[
+    "mypy==2.5.0",
+    "ruff==0.17.8",
+    "djangorestframework-stubs",
+    "fastapi",
+    "flask",
+    "httpx",
+    "httpx2",
+    "redis",
+    "requests",
+    "trio",
+];
 const BENCHING: &[&str] = &["limits", "psutil", "pyrate-limiter", "throttled-py", "token-bucket"];
 
 pub fn test(sh: &Shell) -> Result<()> {
     lint(sh)?;
-    for version in [OLDEST, NEWEST] {
+    for (version, only) in [(OLDEST, &WITHOUT_ASYNC_HTTPX2[..]), (NEWEST, &[])] {
         let bin = testing(sh, version)?;
         // The folders in there have parts of their own.
         let files = sh.read_dir("python/tests")?.into_iter().filter(|path| is_test_file(path));
-        cmd!(sh, "{bin}/pytest --quiet --timeout 120").args(files).quiet().run()?;
+        cmd!(sh, "{bin}/pytest --quiet --timeout 120 {only...}").args(files).quiet().run()?;
     }
     installs::check(sh)
 }
@@ -96,6 +112,14 @@ pub fn bench(sh: &Shell, args: &[String]) -> Result<()> {
 pub fn overload(sh: &Shell, args: &[String]) -> Result<()> {
     let bin = venv_on(sh, NEWEST, "overload", &["fastapi", "matplotlib", "uvicorn"])?;
     Ok(cmd!(sh, "{bin}/python examples/overload.py {args...}").quiet().run()?)
+}
+
+/// Sends a batch through real clients, in Python and in Node, to servers that limit it.
+pub fn clients(sh: &Shell, args: &[String]) -> Result<()> {
+    crate::js::build(sh)?;
+    let packages = ["aiolimiter", "anthropic", "httpx", "openai", "requests", "uvicorn"];
+    let bin = venv_on(sh, NEWEST, "clients", &packages)?;
+    Ok(cmd!(sh, "{bin}/python python/benches/clients {args...}").quiet().run()?)
 }
 
 pub fn dist(sh: &Shell) -> Result<()> {

@@ -7,7 +7,7 @@ from .._calls import result_of, unwrap
 from .._native import Decision, Operation
 from .._pacing import AsyncPacing
 from .._records import RuleStatus
-from .._types import Cost, Duration, Key
+from .._types import Cost, Duration, Key, ResponseHeaders
 from .limiter import SharedLimiter
 
 
@@ -49,6 +49,22 @@ class AwaitedCalls(SharedLimiter, AsyncPacing):
     async def reset_async(self, key: Key = "", *, now_ns: int | None = None) -> bool:
         """Forget the key's charges, bookings and block. Return False if the store failed."""
         return bool(await self._run_async(Operation.Reset, key, 0, None, now_ns))
+
+    async def follow_async(
+        self,
+        key: Key = "",
+        *,
+        status: int,
+        headers: ResponseHeaders,
+        charged_at_ns: int | None = None,
+        now_ns: int | None = None,
+    ) -> bool:
+        """Bring the key into line with a response's rate-limit headers, and hold it for any Retry-After.
+
+        `charged_at_ns` is the `at_ns` of the call's permit. With it, later calls are allowed for.
+        Return False if the store failed.
+        """
+        return await self._follow(key, status, headers, charged_at_ns, now_ns, blocking=False)
 
     async def status_async(self, key: Key = "", *, now_ns: int | None = None) -> list[RuleStatus]:
         """Return what the key has used and has left, as a RuleStatus for each rule."""

@@ -2,10 +2,11 @@
 
 from typing import Any, cast
 
+from .._calls import finish
 from .._native import Decision, Operation
 from .._pacing import Pacing
 from .._records import RuleStatus
-from .._types import Cost, Duration, Key
+from .._types import Cost, Duration, Key, ResponseHeaders
 from .limiter import SharedLimiter
 from .threads import ThreadLink
 
@@ -48,6 +49,22 @@ class BlockingCalls(SharedLimiter, Pacing):
     def reset(self, key: Key = "", *, now_ns: int | None = None) -> bool:
         """Forget the key's charges, bookings and block. Return False if the store failed."""
         return bool(self._run(Operation.Reset, key, 0, None, now_ns))
+
+    def follow(
+        self,
+        key: Key = "",
+        *,
+        status: int,
+        headers: ResponseHeaders,
+        charged_at_ns: int | None = None,
+        now_ns: int | None = None,
+    ) -> bool:
+        """Bring the key into line with a response's rate-limit headers, and hold it for any Retry-After.
+
+        `charged_at_ns` is the `at_ns` of the call's permit. With it, later calls are allowed for.
+        Return False if the store failed.
+        """
+        return finish(self._follow(key, status, headers, charged_at_ns, now_ns, blocking=True))
 
     def status(self, key: Key = "", *, now_ns: int | None = None) -> list[RuleStatus]:
         """Return what the key has used and has left, as a RuleStatus for each rule."""

@@ -2,10 +2,11 @@
 
 from typing import Any, TypeVar
 
+from .._follow import follow, read_response
 from .._limiter import Limiter
 from .._native import Operation, Policy, SharedPolicy
 from .._records import Rule
-from .._types import Cost, Key
+from .._types import Cost, Key, ResponseHeaders
 from .link import Link, Terms
 
 S = TypeVar("S", bound="SharedLimiter")
@@ -52,6 +53,23 @@ class SharedLimiter:
 
     def _start(self, operation: Operation, key: Key, cost: Cost, argument: Any = None) -> Any:
         return self._link.start(self._terms, (operation, key, cost, argument, None))
+
+    async def _follow(
+        self,
+        key: Key,
+        status: int,
+        headers: ResponseHeaders,
+        charged_at_ns: int | None,
+        now_ns: int | None,
+        *,
+        blocking: bool,
+    ) -> bool:
+        terms, response = self._terms, read_response(status, headers)
+
+        def start(operation: Operation, cost: Cost, argument: Any) -> Any:
+            return self._link.start(terms, (operation, key, cost, argument, now_ns))
+
+        return await follow(self._lines, terms.policy, start, key, response, charged_at_ns, blocking=blocking)
 
     def _changed_terms(self, method: str, policy: str) -> Terms:
         if self._link.options.scope is None:

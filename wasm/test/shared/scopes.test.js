@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { after, before, beforeEach, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
-import { rateLimit } from "tickgate/fetch";
+import { limitFetch, rateLimit } from "tickgate/fetch";
 import { RedisLimiter, StoreError } from "tickgate/redis";
 import { LIBRARIES, portOf } from "./clients.js";
 
@@ -151,4 +151,31 @@ test("a server that refuses keys of several slots gets them one by one", async (
     evalsha: refusing("evalsha"),
   });
   assert.equal(await admittedAtOnce(limit("2/year", {}, sharded), 300, 100), 200);
+});
+
+test("what one limiter follows holds for the others", async () => {
+  const [ours, theirs] = [limit("100/hour fixed_window"), limit("100/hour fixed_window")];
+  const { decision } = await ours.acquire();
+  await sleep(2);
+  await ours.acquire();
+  const reply = { status: 200, headers: { "x-ratelimit-remaining": 30, "x-ratelimit-reset": 3000 } };
+  assert.equal(await ours.followAsync("", { ...reply, chargedAtNs: decision.atNs }), true);
+  assert.equal((await theirs.statusAsync())[0].remaining, 29);
+  await Promise.all(Array.from({ length: 50 }, () => ours.followAsync("many", reply)));
+  assert.equal((await theirs.statusAsync("many"))[0].remaining, 30);
+  await ours.followAsync("", { status: 429, headers: { "retry-after": 600 } });
+  assert.equal((await theirs.checkAsync()).reason, "closed");
+});
+
+test("limitFetch shares its count and its Retry-After", async () => {
+  const [ours, theirs] = [limit("100/hour fixed_window"), limit("100/hour fixed_window")];
+  const replies = [{ status: 200 }, { status: 429, headers: { "retry-after": "200" } }];
+  const get = limitFetch(ours, {
+    key: "",
+    retries: 0,
+    fetch: async () => new Response(null, replies.shift()),
+  });
+  const responses = await Promise.all([get("http://api.invalid"), get("http://api.invalid")]);
+  assert.deepEqual([responses[0].status, responses[1].status], [200, 429]);
+  assert.deepEqual([(await theirs.statusAsync())[0].used, (await theirs.checkAsync()).reason], [2, "closed"]);
 });

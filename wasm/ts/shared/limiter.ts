@@ -10,6 +10,7 @@ import type {
   AcquireOptions,
   BlockOptions,
   CallOptions,
+  FollowOptions,
   Key,
   RefundOptions,
   ReserveOptions,
@@ -99,6 +100,11 @@ export abstract class SharedLimiter {
     return await this.#link.apply(readCall(this.#policy, Operation.Reset, key, options));
   }
 
+  /** Brings the key into line with a response's rate-limit headers, and holds it for any Retry-After. */
+  async followAsync(key: Key | undefined, options: FollowOptions): Promise<boolean> {
+    return await this.#link.waiting.journal.follow(this[BACKEND], key, options);
+  }
+
   /** What the key has used and has left under each rule. Changes nothing. */
   async statusAsync(key?: Key, options?: TimeOptions): Promise<RuleStatus[]> {
     return await this.#link.apply(readCall(this.#policy, Operation.Status, key, options));
@@ -118,6 +124,7 @@ export abstract class SharedLimiter {
       isRemote: true,
       withPolicy: (text) => this.withPolicy(text)[BACKEND],
       apply: (call) => Promise.resolve(this.#link.apply(this.#translated(call))),
+      wait: (ask, signal) => this.#link.waiting.wait(ask, signal),
     };
     return this.#backend;
   }
