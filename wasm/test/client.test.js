@@ -144,7 +144,7 @@ test("key and cost are functions of the request", async () => {
   const send = limitFetch(limiter, { fetch, cost, key: (request) => request.method });
   await settled(send(API, { method: "PUT", body: "70" }));
   await assert.rejects(send(API, { method: "PUT", body: "901" }), /ever admit/);
-  await assert.rejects(limitFetch(limiter, { fetch, key: () => undefined })(API), /key/);
+  await assert.rejects(limitFetch("9/s", { fetch, key: () => undefined })(API), /key/);
   assert.deepEqual([limiter.status("PUT").map((rule) => rule.used), each("body")], [[1, 70], ["70"]]);
 });
 

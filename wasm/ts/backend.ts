@@ -17,7 +17,7 @@ export interface Backend {
   /** @internal Makes the call, and tells the key's waiters. */
   apply<T = Decision>(call: Call): MaybePromise<T>;
   /** @internal Stands in the key's line until admitted. */
-  wait(ask: Ask, signal: AbortSignal | undefined): Promise<Decision>;
+  wait(ask: Ask, signal: AbortSignal | undefined): Promise<{ decision: Decision }>;
 }
 
 export const BACKEND: unique symbol = Symbol("tickgate.backend");

@@ -42,26 +42,33 @@ export class Waiting {
     for (const line of this.#lines.values()) line.hear(Operation.Refund);
   }
 
-  async acquire<Settled extends void | Promise<void>>(
+  acquire<Settled extends void | Promise<void>>(
     backend: Backend,
     given: unknown,
     options: AcquireOptions | undefined,
   ): Promise<Permit<Settled>> {
-    const checked = checkKey(given);
-    const key = typeof checked === "object" ? new Uint8Array(checked) : checked;
-    const { cost, timeoutMs, signal } = checkOptions(options, ["cost", "timeoutMs", "signal"]);
-    const { policy } = backend;
-    const ask = { backend, key, policy, amounts: policy.toAdmit(cost) };
-    const timeout = checkTimeout(timeoutMs);
-    checkSignal(signal);
-    if (!policy.fits(ask.amounts)) throw neverFits();
-    const decision = await this.wait(ask, signal, timeout);
-    this.journal.note(ask, decision);
-    return new Permit(ask, decision);
+    // As an async function, it would cost each call a second promise.
+    try {
+      const checked = checkKey(given);
+      const key = typeof checked === "object" ? new Uint8Array(checked) : checked;
+      const { cost, timeoutMs, signal } = checkOptions(options, ["cost", "timeoutMs", "signal"]);
+      const { policy } = backend;
+      const ask = { backend, key, policy, amounts: policy.toAdmit(cost) };
+      const timeout = checkTimeout(timeoutMs);
+      checkSignal(signal);
+      if (!policy.fits(ask.amounts)) throw neverFits();
+      return this.wait(ask, signal, timeout);
+    } catch (error) {
+      return Promise.reject(error);
+    }
   }
 
   /** Stands in the key's line until admitted. */
-  async wait(ask: Ask, signal: AbortSignal | undefined, timeout = Infinity): Promise<Decision> {
+  async wait<Settled extends void | Promise<void>>(
+    ask: Ask,
+    signal: AbortSignal | undefined,
+    timeout = Infinity,
+  ): Promise<Permit<Settled>> {
     const [id, alarm] = [identify(ask.key), new Alarm(this.#clock, signal)];
     const waiter: Waiter = { ticket: ++this.#tickets, ask, deadline: this.#clock.now() + timeout, alarm };
     let line: Line | undefined;
@@ -86,7 +93,8 @@ export class Waiting {
       throw error;
     }
     line.leave(waiter);
-    return waiter.answer as Decision;
+    this.journal.note(ask, waiter.answer as Decision);
+    return new Permit(ask, waiter.answer as Decision);
   }
 
   #open(id: string, isRemote: boolean): Line {

@@ -69,12 +69,12 @@ export class Pacer {
         if (step === PacerStep.Unknown) this.#join(key, ticket, cost);
         else if (step === PacerStep.Sleep) await alarm.sleepUntil(until);
         else {
-          const decision = ask && (await ask.backend.wait(ask, signal));
+          const permit = ask && (await ask.backend.wait(ask, signal));
           const mayGo = this.#on(key).depart(ticket, this.#clock.now());
           this.#wake();
           if (mayGo) return;
           // The server has said to wait meanwhile.
-          if (ask) await quietly(() => giveBack(ask, decision));
+          if (ask) await quietly(() => giveBack(ask, permit?.decision));
         }
       }
     } finally {
