@@ -16,7 +16,7 @@ from tickgate.httpx import AsyncTransport
 
 def cost(request: httpx2.Request) -> dict[str, int]:
     """A token is about four bytes, and the server books the longest answer that it may give."""
-    return {"tokens": len(request.content) // 4 + json.loads(request.content)["max_tokens"]}
+    return {"tokens": len(request.content) // 4 + json.loads(request.content or "{}").get("max_tokens", 0)}
 
 
 async def main() -> None:

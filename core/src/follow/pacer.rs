@@ -29,7 +29,10 @@ const MOST_CLEARED: usize = 64;
 /// Each waiter looks for itself this often, in case those ahead have stalled or vanished.
 const LOOK_WITHIN: f64 = 1.0;
 
-/// The same where nobody can wake it, and what is added for each waiter ahead.
+/// Each waiter ahead adds this much to that time, up to this much in all. A long line then costs little.
+const LOOK_LATER: (f64, f64) = (0.01, 30.0);
+
+/// How often it looks where nobody can wake it, and what is added for each waiter ahead.
 const LOOK_ISOLATED: (f64, f64) = (0.005, 0.000_5);
 
 /// A cleared call loses its turn if its waiter does not look for this long, or then does not leave.
@@ -152,7 +155,7 @@ impl Pacer {
         let until = match (self.settings.is_isolated, ahead) {
             (true, _) => now + (LOOK_ISOLATED.0 + LOOK_ISOLATED.1 * ahead as f64).min(LOOK_WITHIN),
             (false, 0) => next_turn.min(now + LOOK_WITHIN),
-            (false, _) => now + LOOK_WITHIN,
+            (false, _) => now + LOOK_WITHIN + (LOOK_LATER.0 * ahead as f64).min(LOOK_LATER.1),
         };
         if ahead == 0 {
             lane.alarm = (ticket, until);

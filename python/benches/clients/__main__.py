@@ -9,7 +9,8 @@ import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
-from unittest.mock import LIMITS
+
+from server import LIMITS
 
 JOBS = 500
 HERE = Path(__file__).parent
@@ -111,7 +112,7 @@ def table(origin, head, rows):
 
 
 def main():
-    server = subprocess.Popen([sys.executable, HERE / "mock.py"], stdout=subprocess.PIPE, text=True)
+    server = subprocess.Popen([sys.executable, HERE / "server.py"], stdout=subprocess.PIPE, text=True)
     try:
         origin = f"http://127.0.0.1:{int(server.stdout.readline())}"
         head = "| Client | Paced by | Policy | Processes |"
