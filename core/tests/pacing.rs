@@ -80,11 +80,29 @@ fn a_first_call_that_is_slow_to_leave_does_not_make_a_window_seem_longer() {
 }
 
 #[test]
+fn clients_that_are_busy_still_share_a_window_and_follow_a_sliding_one() {
+    let busy = |algorithm, style| Setup {
+        busy: 8,
+        stall: 200,
+        latency: (20, 40),
+        ..Setup::new(&format!("60/s {algorithm}"), style)
+    };
+    for style in [Style::Draft10, Style::XRateLimit] {
+        for algorithm in ["fixed_window", "fixed_window aligned"] {
+            meets(&Setup { clients: 2, ..busy(algorithm, style) }, 90.0, 3.0);
+        }
+        for algorithm in ["sliding_window", "sliding_log", "sliding_counter"] {
+            meets(&Setup { latency: (20, 22), ..busy(algorithm, style) }, 95.0, 1.0);
+        }
+    }
+}
+
+#[test]
 fn refusals_alone_teach_a_pace() {
     for (algorithm, style) in
         SERVERS.into_iter().flat_map(|it| [(it, Style::RetryAfter), (it, Style::Nothing)])
     {
-        meets(&Setup::new(&format!("50/s {algorithm}"), style), 70.0, 7.0);
+        meets(&Setup::new(&format!("50/s {algorithm}"), style), 65.0, 5.0);
     }
 }
 

@@ -16,6 +16,12 @@ const MARGIN: f64 = 0.004;
 /// Each refusal multiplies the gap between calls that go on a guess by this, and each success undoes a little.
 const CAUTION: (f64, f64) = (2.0, 0.95);
 
+/// A second call that is answered within this time of the first is taken to end with it.
+const SOON: f64 = 0.25;
+
+/// A refuted guess is tried again when this many windows have suggested it, and then at each doubling.
+const FIRST_RETRIAL: u32 = 2;
+
 #[derive(Debug)]
 pub struct Expiry {
     pub period: Option<f64>,
@@ -23,7 +29,10 @@ pub struct Expiry {
     is_confirmed: bool,
     /// The longest guess that a refusal has shown to be too short.
     refuted: f64,
+    /// How many windows have suggested such a guess since. Another client may have caused that refusal.
+    doubts: u32,
     caution: f64,
+    is_new: bool,
     /// When each response came, and what its call took.
     answered: VecDeque<(f64, f64)>,
 }
@@ -31,13 +40,27 @@ pub struct Expiry {
 impl Expiry {
     pub fn new(stated_period: Option<f64>) -> Self {
         let is_confirmed = stated_period.is_some();
-        Self { period: stated_period, is_confirmed, refuted: 0.0, caution: 1.0, answered: VecDeque::new() }
+        Self {
+            period: stated_period,
+            is_confirmed,
+            refuted: 0.0,
+            doubts: 0,
+            is_new: true,
+            caution: 1.0,
+            answered: VecDeque::new(),
+        }
     }
 
     /// The call that opened a window suggests this period. An aligned window is met at any age, so a shorter
     /// one counts only if the call went as the last window ended.
     pub fn guess(&mut self, period: f64, is_at_start: bool) {
         let known = self.period.unwrap_or(0.0);
+        if is_at_start && period < known && period <= self.refuted {
+            self.doubts += 1;
+            if self.doubts >= FIRST_RETRIAL && self.doubts.is_power_of_two() {
+                self.refuted = 0.0;
+            }
+        }
         if period > known || is_at_start && period < known && period > self.refuted {
             (self.period, self.is_confirmed) = (Some(period), false);
         }
@@ -58,6 +81,14 @@ impl Expiry {
     }
 
     pub fn note(&mut self, answered: f64, amount: f64) {
+        // The first call goes alone, and a sliding counter may have it in a window of its own, where it
+        // counts for longer.
+        if let Some((first, _)) =
+            self.answered.front_mut().filter(|(first, _)| self.is_new && *first < answered)
+        {
+            *first = if answered < *first + SOON { answered } else { *first };
+            self.is_new = false;
+        }
         if self.answered.len() == KEPT
             && let Some((_, oldest)) = self.answered.pop_front()
             && let Some((_, next)) = self.answered.front_mut()

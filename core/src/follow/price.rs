@@ -18,6 +18,9 @@ const NOISE: f64 = 1.2;
 /// A stated cost is believed again after this many samples in a row that it explains.
 const SUSPICION: u32 = 100;
 
+/// Clients that start together each see little of the others for about this many samples.
+const PROOF: u32 = 20;
+
 #[derive(Debug)]
 pub struct Price {
     taken: f64,
@@ -100,6 +103,11 @@ impl Price {
 
     pub fn is_stated(&self) -> bool {
         self.is_stated
+    }
+
+    /// Whether it is exact, and another client would have been noticed by now.
+    pub fn is_proven(&self) -> bool {
+        self.is_exact() && self.samples >= PROOF
     }
 
     /// Whether our own calls, at their stated cost, are all that the server counts.

@@ -51,6 +51,9 @@ const LONGEST_GUESS: f64 = 20.0;
 /// This much more than the calls in flight stays free, for other clients that have been told the same.
 const FOR_OTHERS: f64 = 2.0;
 
+/// As a share of what a date is rounded to.
+const CLOCK_NOISE: f64 = 0.02;
+
 /// How long to wait if a quota has no reset.
 const UNKNOWN_RESET: f64 = 1.0;
 
@@ -89,6 +92,8 @@ pub struct Quota {
     reset: Range<f64>,
     /// When that reset was first heard of.
     reset_since: f64,
+    /// What was left then, less our calls that have ended since.
+    left_by_us: f64,
     longest_reset: f64,
     /// The server rounds resets down, or our clock is a little ahead of its own.
     is_reset_early: bool,
@@ -117,6 +122,7 @@ impl Quota {
             recent: Vec::new(),
             reset: LONG_AGO..LONG_AGO,
             reset_since: LONG_AGO,
+            left_by_us: 0.0,
             longest_reset: 0.0,
             is_reset_early: false,
             has_dripped: false,
@@ -170,11 +176,20 @@ impl Quota {
         if credit >= need + FOR_OTHERS * uncounted + self.kept(need, RESERVE) {
             return LONG_AGO;
         }
-        let is_window_open = self.refill.is_window() || self.newest.remaining == 0.0;
+        let is_window_open = self.refill.is_window() && !self.has_dripped || self.newest.remaining == 0.0;
         let nothing_before = if is_window_open { self.reset.start } else { LONG_AGO };
+        if credit >= need && credit < need + uncounted && !self.price.is_proven() {
+            // Responses should tell first. A refusal would hold the key past the reset, for whole seconds.
+            return traffic.last_sent + LONGEST_GAP;
+        }
         if credit >= need {
-            let last_pace = if self.has_dripped { LAST_PACE.1 } else { LAST_PACE.0 };
-            let gap = (gap / if credit >= 2.0 * need { CREDIT_PACE } else { last_pace }).min(LONGEST_GAP);
+            let pace = match (credit >= 2.0 * need, self.has_dripped) {
+                (true, _) => CREDIT_PACE,
+                (false, true) if self.newest.remaining >= 2.0 * need => CREDIT_PACE,
+                (false, true) => LAST_PACE.1,
+                (false, false) => LAST_PACE.0,
+            };
+            let gap = (gap / pace).min(LONGEST_GAP);
             // A far reset will show nothing sooner for being approached slowly.
             let is_far = nothing_before > traffic.now + LONGEST_GAP && gap > SHORT_GAP && !self.has_dripped;
             return traffic.last_sent + if is_far { gap.min(traffic.quickest) } else { gap };
@@ -215,6 +230,7 @@ impl Quota {
         let weight = if is_refusal { 0.0 } else { self.weight(&call.costs) };
         self.capacity = self.capacity.max(remaining + if figures.limit.is_none() { weight } else { 0.0 });
         self.expiry.note(now, weight * self.price.get());
+        self.left_by_us -= weight;
         self.recent.retain(|&(answered, ..)| answered > now - OVERTAKING);
         if call.order > self.newest.order {
             self.renew(figures, call, is_refusal, traffic);
@@ -232,6 +248,7 @@ impl Quota {
     /// The response to `call` has no figures, or never came. The server may have counted it.
     pub fn miss(&mut self, call: &Flight, now: f64) {
         self.expiry.note(now, self.weight(&call.costs) * self.price.get());
+        self.left_by_us -= self.weight(&call.costs);
         if call.order > self.newest.order {
             self.newest.overtaken += self.weight(&call.costs);
         }
@@ -253,30 +270,33 @@ impl Quota {
         let was_due = self.is_over(call.sent);
         let has_gained = remaining > before.remaining + overtaken * self.price.get()
             || remaining == before.remaining && figures.slack == 0 && overtaken == 0.0 && !is_refusal;
-        if !was_due
+        let was_guess = !was_due
             && before.remaining < self.need(&call.costs)
-            && self.expiry.has_ended_any(call.sent, traffic.quickest)
-        {
-            let is_young = call.sent < self.reset_since + self.period() - OVERTAKING;
-            self.expiry.hear_of_guess(is_refusal, is_young && !self.price.is_exact());
-        }
+            && self.expiry.has_ended_any(call.sent, traffic.quickest);
         self.has_dripped |= has_gained && before.order > 0 && remaining < self.capacity / 2.0;
         self.hear_reset(figures, call, was_due || has_gained, now);
+        if was_guess {
+            let is_young = call.sent < self.reset_since + self.period() - OVERTAKING;
+            self.expiry
+                .hear_of_guess(is_refusal, self.reset_since == now || is_young && !self.price.is_exact());
+        }
 
+        let in_flight: f64 = traffic.flights.iter().map(|flight| self.weight(&flight.costs)).sum();
         // A price that is too low would be dangerous where the caller states none, so there any refill counts.
         let rate = if self.price.is_stated() { self.refill.rate() } else { self.refill.possible_rate() };
         let refilled = rate.map_or(0.0, |rate| rate * (call.sent - before.sent));
         let taken = self.price.fall_to(remaining, refilled, self.capacity);
         if before.order > 0 && (rate.is_some() || !was_due && !has_gained) {
             // Calls that overlap either response may be counted in it or not.
-            let overlapping: f64 = traffic.flights.iter().map(|flight| self.weight(&flight.costs)).sum();
             let recent: f64 =
                 self.recent.iter().filter(|recent| recent.0 > before.sent).map(|recent| recent.2).sum();
-            let doubt =
-                overlapping + recent - before.weight + figures.slack as f64 + rate.map_or(0.0, |_| 1.0);
+            let doubt = in_flight + recent - before.weight + figures.slack as f64 + rate.map_or(0.0, |_| 1.0);
             self.price.sample(taken, weight, own + doubt.max(0.0));
         }
-        if is_refusal && self.refill.rate().is_some() {
+        // Calls that overlap hide another client from each sample, but not from their sum.
+        self.left_by_us = if self.reset_since == now { remaining - overtaken } else { self.left_by_us };
+        let is_shared = remaining + (figures.slack as f64) < self.left_by_us - in_flight;
+        if is_shared || is_refusal && self.refill.rate().is_some() {
             self.price.suspect();
         }
         // What others have used ends within a period too.
@@ -298,6 +318,8 @@ impl Quota {
         // How long the reset was from when the server took the call.
         let span = length - grain..length + late + if wait.is_date { latency } else { 0.0 };
         let reset = if wait.is_date { now } else { call.sent } + span.start..now + length + late;
+        // The spans of two dates that are a second apart touch, give or take the noise of two clocks.
+        let noise = if wait.is_date { CLOCK_NOISE * grain } else { 0.0 };
         self.longest_reset = self.longest_reset.max(length).max(grain);
 
         // With nothing left, other families may tell only when there will be a little.
@@ -305,7 +327,8 @@ impl Quota {
         {
             let least_used = used - figures.slack as f64 - 1.0;
             self.refill.hear(least_used.max(0.0)..used + 1.0, span.clone(), figures.is_bucket);
-            if reset.start > self.reset.end && now < self.reset.start {
+            let is_put_off = figures.is_bucket && !is_new_window && reset.start + noise > self.reset.end;
+            if is_put_off || reset.start > self.reset.end && now < self.reset.start {
                 self.refill.see_reset_move();
             }
         }
@@ -321,7 +344,8 @@ impl Quota {
                 self.expiry.guess(period as u64 as f64, is_at_start);
             }
         }
-        let is_same = !is_new_window && reset.start <= self.reset.end && self.reset.start <= reset.end;
+        let is_same =
+            !is_new_window && reset.start + noise <= self.reset.end && self.reset.start + noise <= reset.end;
         (self.reset, self.reset_since) = match is_same {
             true => (self.reset.start.max(reset.start)..self.reset.end.min(reset.end), self.reset_since),
             false => (reset, now),
@@ -340,7 +364,8 @@ impl Quota {
     fn need(&self, costs: &Costs) -> f64 {
         let (weight, price) = (self.weight(costs), self.price.get());
         let most = if self.price.is_stated() { weight.max(RESERVE.1 * self.capacity) } else { NEVER };
-        (weight * price).min(most).min(self.capacity.max(1.0))
+        // A price that is a little above 1 must not leave the last request of each window unused.
+        ((weight * price + 0.5) as u64 as f64).min(most).min(self.capacity.max(1.0))
     }
 
     fn kept(&self, need: f64, (calls, share): (f64, f64)) -> f64 {

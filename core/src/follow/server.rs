@@ -129,9 +129,10 @@ impl Server {
         self.held_until = self.held_until.max(now + reading.retry_after.map_or(unless_told, seconds));
         if is_news {
             (self.refused_up_to, self.backoff) = (self.sent, (2.0 * self.backoff).min(LONGEST_BACKOFF));
-            match reading.is_refusal && !is_explained {
-                true => self.blind.refuse(self.held_until),
-                false => self.blind.restart(self.held_until),
+            match (reading.is_refusal, is_explained) {
+                (true, true) => {}
+                (true, false) => self.blind.refuse(self.held_until),
+                (false, _) => self.blind.restart(self.held_until),
             }
         }
         reading.is_refusal && !is_explained

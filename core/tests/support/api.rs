@@ -44,6 +44,8 @@ pub struct Setup {
     pub rounds_down: bool,
     /// How many milliseconds the first call takes to leave, as it does while an event loop starts 500 tasks.
     pub stall: u64,
+    /// The most milliseconds for which each call keeps its client busy.
+    pub busy: u64,
 }
 
 impl Setup {
@@ -60,6 +62,7 @@ impl Setup {
             skew: 0,
             rounds_down: false,
             stall: 0,
+            busy: 0,
         }
     }
 }
@@ -166,6 +169,7 @@ pub fn play(setup: &Setup, seed: u64) -> Score {
     let mut events: BinaryHeap<_> = (0..at_once).map(|job| Reverse((start, job, Event::Poll(0)))).collect();
     let mut unstarted: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
     (at_once..setup.jobs).rev().for_each(|job| unstarted.entry(job % setup.clients).or_default().push(job));
+    let mut busy_until = vec![start + setup.stall * MILLI; setup.clients];
     let (mut end, mut requests, mut refusals, mut lost) = (start, 0, 0, 0);
     while let Some(Reverse((now, number, event))) = events.pop() {
         let (pacer, job) = (&mut pacers[number % setup.clients], &mut jobs[number]);
@@ -184,8 +188,9 @@ pub fn play(setup: &Setup, seed: u64) -> Score {
                     }
                     Poll::Sleep(until) => then(until + rng.u64(..MILLI), number, Event::Poll(job.sleep)),
                     Poll::Cleared if pacer.depart(key, ticket, now) => {
-                        let sent = now.max(start + setup.stall * MILLI);
-                        then(sent + rng.u64(MILLI..4 * MILLI), number, Event::Arrive)
+                        let sent = &mut busy_until[number % setup.clients];
+                        *sent = now.max(*sent) + rng.u64(..=setup.busy * MILLI);
+                        then(*sent + rng.u64(MILLI..4 * MILLI), number, Event::Arrive)
                     }
                     Poll::Cleared => then(now, number, Event::Poll(job.sleep)),
                 }
