@@ -1,7 +1,7 @@
 //! Calling other people's APIs by what they say of their limits.
 //!
 //! A [`Pacer`] is what a transport asks before each call. It sends what the server has said is left,
-//! and guesses only at when there will be more. Start reading at `quota.rs`.
+//! and guesses only at when there will be more. Start reading at `quota/turn.rs`.
 //!
 //! ```text
 //!  Pacer ─ a line of waiters for each key
