@@ -34,6 +34,7 @@ async function startApi(t) {
     else if (url === "/moved") response.writeHead(307, { location: "/echo" });
     else if (url === "/endless")
       return void response.writeHead(200, { "content-type": "text/event-stream" }).write(".");
+    else if (url === "/long") response.write(Buffer.alloc(5_000_000));
     else if (url === "/paced") {
       const decision = quota.check();
       response.writeHead(decision.allowed ? 200 : 429, decision.headers());
@@ -70,6 +71,22 @@ for (const [name, ...command] of [
     });
     assert.deepEqual(JSON.parse(stdout), EXPECTED);
   });
+
+test("a long response that is dropped frees its slot", async (t) => {
+  const { url } = await startApi(t);
+  const script = write(
+    "client-drops.js",
+    `import { limitFetch } from "tickgate/fetch";
+    const get = limitFetch(null, { concurrency: 1 });
+    await get("${url}/long").then(() => setInterval(gc, 20));
+    console.log((await get("${url}/echo")).status);
+    process.exit();`,
+  );
+  const { stdout } = await promisify(execFile)(process.execPath, ["--expose-gc", script], {
+    timeout: 30_000,
+  });
+  assert.equal(Number.parseInt(stdout, 10), 200);
+});
 
 for (const compatibilityDate of ["2023-01-01", "2025-06-01"])
   test(`workerd does too, and its requests share one pace, as of ${compatibilityDate}`, async (t) => {

@@ -45,7 +45,7 @@ export function holdUntilRead(response: Response, slot: Slot, outcome: Outcome):
     return response;
   }
   const reader = response.body.getReader();
-  releaseOnError(reader, slot);
+  releaseOnError(reader, typeof WeakRef === "function" ? new WeakRef(slot) : { deref: () => slot });
   const source: UnderlyingDefaultSource<Uint8Array> = {
     async pull(controller) {
       const { done, value } = await reader.read();
@@ -63,8 +63,7 @@ export function holdUntilRead(response: Response, slot: Slot, outcome: Outcome):
 }
 
 /** The open connection must not keep the slot from the collector, if the caller drops the response. */
-function releaseOnError(reader: ReadableStreamDefaultReader, slot: Slot): void {
-  const weak = typeof WeakRef === "function" ? new WeakRef(slot) : { deref: () => slot };
+function releaseOnError(reader: ReadableStreamDefaultReader, weak: { deref(): Slot | undefined }): void {
   reader.closed.catch((error) => weak.deref()?.release(outcomeOfError(error)));
 }
 
