@@ -117,13 +117,19 @@ def test_calls_on_many_keys_share_commands(server, client, prefix):
     assert client.info("commandstats")["cmdstat_evalsha"]["calls"] < 50
 
 
-def test_fakeredis_runs_scoped_keys_and_names_what_it_lacks_for_others():
-    fake = fakeredis.FakeRedis()
-    limiter = RedisLimiter(fake, "40/year", scope="api", timeout=30)
+def test_fakeredis_runs_the_scripts(scope):
+    limiter = RedisLimiter(fakeredis.FakeRedis(), "40/year", scope=scope, timeout=30)
     assert admitted(limiter, 60) == 40
     assert limiter.reset()
     assert admitted(limiter, 60) == 40
-    with pytest.raises(StoreError) as raised:
+
+
+def test_a_server_that_lacks_something_has_its_error_passed_on():
+    def refuse(*_, **__):
+        raise redis.ResponseError("unknown command 'evalsha'")
+
+    fake = fakeredis.FakeRedis()
+    fake.execute_command = refuse
+    with pytest.raises(StoreError, match="evalsha") as raised:
         RedisLimiter(fake, "40/year", timeout=30).allow()
     assert isinstance(raised.value.__cause__, redis.ResponseError)
-    assert "sha1hex" in str(raised.value)
