@@ -11,7 +11,7 @@ use crate::conformance::Player;
 use crate::{js, python, tools};
 
 const PACKAGES: &[&str] = &[
-    "fakeredis[lua]",
+    "fakeredis[lua]==2.42.1",
     "fastapi",
     "filelock",
     "httpx",

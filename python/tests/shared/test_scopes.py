@@ -117,6 +117,7 @@ def test_calls_on_many_keys_share_commands(server, client, prefix):
     assert client.info("commandstats")["cmdstat_evalsha"]["calls"] < 50
 
 
+@pytest.mark.parametrize("scope", [None, "api"])
 def test_fakeredis_runs_the_scripts(scope):
     limiter = RedisLimiter(fakeredis.FakeRedis(), "40/year", scope=scope, timeout=30)
     assert admitted(limiter, 60) == 40
