@@ -5,7 +5,6 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
-use tickgate::Outcome;
 use tickgate::bindings::decided_at;
 use tickgate::bindings::follow::{self, Attempt, Costs, Poll, Reading, Settings, wall_time};
 use tickgate::bindings::wait::Ticket;
@@ -15,6 +14,7 @@ use crate::decision::Decision;
 use crate::errors::wrong_value;
 use crate::lock;
 use crate::policy::Policy;
+use crate::slot::outcome_name;
 
 /// A status, and the lines of the headers.
 type Response<'py> = (u16, Vec<(Bound<'py, PyString>, Bound<'py, PyString>)>);
@@ -134,18 +134,13 @@ impl Pacer {
         response: Response<'_>,
         attempt: (u32, String, bool, u64),
         now: u64,
-    ) -> PyResult<(Option<u64>, u64, &'static str)> {
+    ) -> PyResult<(Option<u64>, u64, Option<&'static str>)> {
         let (key, (retries, method, is_replayable, deadline)) = (arguments::key(key)?, attempt);
         let latency = lock(&self.0).latency(key, ticket, now);
         let reading = read(&response, system_wall(), latency);
         let attempt = Attempt { retries, method: &method, is_replayable, deadline };
         let landing = lock(&self.0).land(key, ticket, &reading, attempt, now);
-        let outcome = match landing.outcome {
-            Outcome::Ok => "ok",
-            Outcome::Overloaded => "overloaded",
-            _ => "ignored",
-        };
-        Ok((landing.retry_at, landing.block, outcome))
+        Ok((landing.retry_at, landing.block, outcome_name(landing.outcome)))
     }
 
     fn leave(&self, key: Given<'_, '_>, ticket: Ticket, now: u64) -> PyResult<()> {

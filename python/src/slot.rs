@@ -126,6 +126,9 @@ pub fn check_outcome(outcome: &Bound<'_, PyAny>) -> PyResult<()> {
 /// The outcome of a request that ended in a response with this status, or in this exception.
 #[pyfunction]
 pub fn outcome_of_end(end: &Bound<'_, PyAny>) -> Option<&'static str> {
-    let outcome = end.extract().map_or_else(|_| outcome_of_error(end), outcome_of);
+    outcome_name(end.extract().map_or_else(|_| outcome_of_error(end), outcome_of))
+}
+
+pub fn outcome_name(outcome: Outcome) -> Option<&'static str> {
     OUTCOMES.into_iter().find(|&(_, its)| its == outcome).map(|(name, _)| name)
 }

@@ -186,6 +186,10 @@ pub fn nanos(ms: f64) -> u64 {
     (whole as u64).wrapping_mul(NANOS_PER_MILLI).wrapping_add(fraction as i64 as u64)
 }
 
+pub fn millis(nanos: u64) -> f64 {
+    nanos as f64 / NANOS_PER_MILLI as f64
+}
+
 pub fn put_output(bytes: Vec<u8>) {
     EXCHANGE.output.set(bytes);
 }

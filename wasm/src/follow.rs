@@ -13,17 +13,13 @@ use wasm_bindgen::prelude::wasm_bindgen;
 use crate::concurrency::outcome_number;
 use crate::decision;
 use crate::exchange::{
-    NANOS_PER_MILLI, Outcome, argument, key, nanos, numbers, put_numbers, room_for, succeeds, timestamp,
-    with_text,
+    NANOS_PER_MILLI, Outcome, argument, key, millis, nanos, numbers, put_numbers, room_for, succeeds,
+    timestamp, with_text,
 };
 use crate::policy::{RawPolicy, staged_cost};
 
 /// The most that a journal's lists or a reading may take at once.
 const ROOM: usize = 1 << 19;
-
-fn millis(nanos: u64) -> f64 {
-    nanos as f64 / NANOS_PER_MILLI as f64
-}
 
 fn read(text: &str, status: u16, wall: u64, latency: u64) -> Reading {
     let mut lines = text.split('\n');

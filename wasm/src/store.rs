@@ -9,7 +9,7 @@ use wasm_bindgen::prelude::wasm_bindgen;
 
 use crate::decision;
 use crate::exchange::{
-    self, NANOS_PER_MILLI, Outcome, append, fail, key, nanos, now, succeeds, with_input, with_text,
+    self, Outcome, append, fail, key, millis, nanos, now, succeeds, with_input, with_text,
 };
 use crate::operation::{Operation, staged_call};
 use crate::shared_policy::RawSharedPolicy;
@@ -184,7 +184,7 @@ impl RawClient {
 
     /// The time from one tick to the next, or 0 if none is needed.
     pub fn next_tick_ms(&self) -> f64 {
-        if self.client.is_busy() { self.client.tick_length() as f64 / NANOS_PER_MILLI as f64 } else { 0.0 }
+        if self.client.is_busy() { millis(self.client.tick_length()) } else { 0.0 }
     }
 
     /// The caller of the next reply, or 0.

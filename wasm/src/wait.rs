@@ -6,7 +6,7 @@ use tickgate::bindings::wait::{self, Line, Setting, Ticket, Waiter};
 use wasm_bindgen::prelude::wasm_bindgen;
 
 use crate::decision;
-use crate::exchange::{NANOS_PER_MILLI, nanos, put_numbers, room_for};
+use crate::exchange::{millis, nanos, put_numbers, room_for};
 use crate::operation::Operation;
 
 /// Whom an order is for is the first of the numbers, and a step's time the second.
@@ -37,10 +37,7 @@ fn put(step: wait::Step) -> WaitStep {
         wait::Step::Never => (WaitStep::Never, 0, 0),
         wait::Step::Failed => (WaitStep::Failed, 0, 0),
     };
-    put_numbers([
-        ticket as f64,
-        if time == u64::MAX { f64::INFINITY } else { time as f64 / NANOS_PER_MILLI as f64 },
-    ]);
+    put_numbers([ticket as f64, if time == u64::MAX { f64::INFINITY } else { millis(time) }]);
     step
 }
 

@@ -77,6 +77,11 @@ export function checkKey(key: unknown): Key {
   throw wrongType("key", "a string, an integer or a Uint8Array", key);
 }
 
+/** For a key that is kept past the call, as its owner may change the bytes meanwhile. */
+export function ownKey(key: Key): Key {
+  return typeof key === "object" ? new Uint8Array(key) : key;
+}
+
 export function checkText(value: unknown, name: string): string {
   if (typeof value !== "string") throw wrongType(name, "a string", value);
   return value;

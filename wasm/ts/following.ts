@@ -1,7 +1,7 @@
 // A limiter's `follow`: it looks at the key, and does what core/src/follow/journal.rs makes of a response.
 
 import { Operation, RawJournal } from "#bindings";
-import { checkInteger, checkKey, checkNanos, checkOptions, checkTime } from "./arguments.js";
+import { checkInteger, checkKey, checkNanos, checkOptions, checkTime, ownKey } from "./arguments.js";
 import type { Ask, Backend, MaybePromise } from "./backend.js";
 import type { Call } from "./call.js";
 import { Decision } from "./decision.js";
@@ -24,8 +24,7 @@ export class Journal {
 
   /** Gives false if a store failed. */
   follow(backend: Backend, given: unknown, options: FollowOptions): MaybePromise<boolean> {
-    const checked = checkKey(given);
-    const key = typeof checked === "object" ? new Uint8Array(checked) : checked;
+    const key = ownKey(checkKey(given));
     const { status, headers, chargedAtNs, now: nowMs, nowNs } = checkOptions(options, OPTIONS);
     const [code, now] = [checkInteger(status, "status", 999, 100), checkTime(nowMs, nowNs)];
     const lines = responseLines(headers as FollowOptions["headers"]);

@@ -60,13 +60,11 @@ export interface BlockOptions extends TimeOptions {
   durationMs: number;
 }
 
-/** A `Headers`, pairs of names and values, or an object such as Node's `message.headers`. */
-export type ResponseHeaders = Iterable<readonly [string, unknown]> | Readonly<Record<string, unknown>>;
-
 export interface FollowOptions extends TimeOptions {
   /** The response's. */
   status: number;
-  headers: ResponseHeaders;
+  /** A `Headers`, pairs of names and values, or an object such as Node's `message.headers`. */
+  headers: Iterable<readonly [string, unknown]> | Readonly<Record<string, unknown>>;
   /** The `atNs` of the call's permit. With it, later calls are allowed for. */
   chargedAtNs?: bigint | null | undefined;
 }

@@ -2,7 +2,7 @@
 
 import { identify_key, Operation, WaitStep } from "#bindings";
 import { isolatesRequests } from "#runtime";
-import { checkKey, checkOptions, checkSignal, checkTimeout } from "./arguments.js";
+import { checkKey, checkOptions, checkSignal, checkTimeout, ownKey } from "./arguments.js";
 import type { Ask, Backend } from "./backend.js";
 import type { Decision } from "./decision.js";
 import { numbers, putKey, times } from "./exchange.js";
@@ -49,8 +49,7 @@ export class Waiting {
   ): Promise<Permit<Settled>> {
     // As an async function, it would cost each call a second promise.
     try {
-      const checked = checkKey(given);
-      const key = typeof checked === "object" ? new Uint8Array(checked) : checked;
+      const key = ownKey(checkKey(given));
       const { cost, timeoutMs, signal } = checkOptions(options, ["cost", "timeoutMs", "signal"]);
       const { policy } = backend;
       const ask = { backend, key, policy, amounts: policy.toAdmit(cost) };

@@ -10,6 +10,7 @@ import {
   checkText,
   checkTimeout,
   MAX_SPAN_MS,
+  ownKey,
   readTime,
 } from "../arguments.js";
 import type { Call } from "../call.js";
@@ -109,9 +110,7 @@ export abstract class SharedConcurrencyLimiter {
   /** A lease, or whether `perKey` is the cause that there is none. */
   async #try(key: Key, now: Call["now"]): Promise<Lease | boolean> {
     // The key's own limit is asked first, so that its flood takes nothing from the others.
-    const byKey = this.#byKey
-      ? [{ ...this.#byKey, key: typeof key === "object" ? new Uint8Array(key) : key }]
-      : [];
+    const byKey = this.#byKey ? [{ ...this.#byKey, key: ownKey(key) }] : [];
     const lease = new Lease([...byKey, { ...this.#total, key: "" }], this.#leaseMs);
     try {
       return (await Lease.hold(lease, now)) ?? lease;
