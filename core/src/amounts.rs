@@ -1,7 +1,7 @@
 //! A cost that has been checked against a policy, and so can be kept and sent.
 
 use crate::policy::Unnamed;
-use crate::{Cost, Error, MAX_RULES, Policy};
+use crate::{Cost, Error, MAX_RULES, Policy, Timestamp};
 
 /// A checked cost: one amount for each of [`Policy::units`], then zeros.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -42,6 +42,16 @@ impl Amounts {
     /// The amounts, in the order of [`Policy::units`].
     pub fn as_slice(&self) -> &[u64] {
         self.values.get(..self.len).unwrap_or_default()
+    }
+
+    /// Whether it is 0 in every unit.
+    pub fn is_free(&self) -> bool {
+        self.values == [0; MAX_RULES]
+    }
+
+    /// Whether a key with nothing charged would admit it at some time.
+    pub fn can_fit(&self, policy: &Policy) -> bool {
+        policy.fit(&[], 0, &self.values, 0).at <= Timestamp::MAX.0
     }
 
     fn resolve(policy: &Policy, cost: Cost<'_>, unnamed: Unnamed<'_>) -> Result<Self, Error> {

@@ -2,10 +2,12 @@
 
 use crate::algorithm::MAX_SLICES;
 pub use crate::amounts::{Amounts, Settlement};
+use crate::bounds::check_span;
 pub use crate::carry::Plan;
 pub use crate::operation::{Applied, Argument, Call, Operation};
 pub use crate::table::Keys;
-use crate::{Cost, Decision, Error, Key, Policy, RuleDecision, Timestamp};
+use crate::time::saturating_nanos;
+use crate::{Cost, Decision, Error, ErrorKind, Key, Policy, RuleDecision, Timestamp};
 
 /// Work in flight, with keys and a queue.
 pub mod concurrency {
@@ -22,7 +24,7 @@ pub mod follow {
 pub mod guard {
     pub use crate::guard::{
         Binding, Guard, GuardError, HEADER_NAMES, Headers, Kind, Passage, Step, Taken, gather, merge,
-        outcome_of,
+        outcome_of, slack,
     };
 }
 
@@ -36,6 +38,10 @@ pub mod store {
 
 /// The line of those who wait for one key.
 pub mod wait {
+    #[cfg(feature = "std")]
+    pub use crate::sync::Local;
+    #[cfg(feature = "std")]
+    pub use crate::wait::{Ask, Booker, Lines, Progress, refundable};
     pub use crate::wait::{Line, Setting, Step, Ticket, Waiter};
 }
 
@@ -44,7 +50,12 @@ pub const MAX_SLICE_COUNTS: usize = MAX_SLICES as usize + 1;
 
 /// Whether a key with nothing charged would admit `cost` at some time.
 pub fn can_fit(policy: &Policy, cost: Cost<'_>) -> Result<bool, Error> {
-    Ok(policy.fit(&[], 0, &Amounts::to_admit(policy, cost)?.values, 0).at <= Timestamp::MAX.0)
+    Ok(Amounts::to_admit(policy, cost)?.can_fit(policy))
+}
+
+/// A `max_wait` or a block as a [`Call`] takes it, which refuses one that is too long.
+pub fn span_nanos(span: core::time::Duration) -> u64 {
+    check_span(span, ErrorKind::MaxWait).unwrap_or(saturating_nanos(span))
 }
 
 /// A key's two words, the same for every spelling of it.

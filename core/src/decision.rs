@@ -63,7 +63,7 @@ pub struct Decision<const RULES: usize = MAX_RULES> {
     pub remaining: u64,
     /// If allowed, the time of the charge, which `refund` takes as `charged_at`.
     pub at: Option<Timestamp>,
-    /// If a booking, the wait until its turn. Otherwise 0.
+    /// If a booking, the wait until its turn. Otherwise 0, **also for a denial**: test `allowed` first.
     pub delay_ns: u64,
     /// If denied, the least wait after which the same call is admitted, or `None` for never.
     /// If allowed, 0.
@@ -72,6 +72,8 @@ pub struct Decision<const RULES: usize = MAX_RULES> {
     pub reset_after_ns: u64,
     /// The index of the rule that denies longest or, if none denies, has least left.
     pub rule: usize,
+    /// Whether a shared limiter decided without its store. No limiter of this crate sets it.
+    pub degraded: bool,
     pub(crate) now: u64,
     pub(crate) rule_count: u8,
     pub(crate) rules: [RuleDecision; RULES],
@@ -81,7 +83,7 @@ pub struct Decision<const RULES: usize = MAX_RULES> {
 }
 
 impl<const RULES: usize> Decision<RULES> {
-    /// `delay_ns` as a duration.
+    /// `delay_ns` as a duration. It is 0 for a denial, so to wait for a turn use `acquire` instead.
     pub const fn delay(&self) -> Duration {
         Duration::from_nanos(self.delay_ns)
     }
@@ -122,6 +124,7 @@ impl<const RULES: usize> Decision<RULES> {
             retry_after_ns,
             reset_after_ns: 0,
             rule: 0,
+            degraded: false,
             now: moment.now,
             rule_count: 0,
             rules: [RuleDecision::default(); RULES],
@@ -166,6 +169,7 @@ impl Decision<1> {
             retry_after_ns: self.retry_after_ns,
             reset_after_ns: self.reset_after_ns,
             rule: self.rule,
+            degraded: self.degraded,
             now: self.now,
             rule_count: self.rule_count,
             rules,

@@ -1,6 +1,7 @@
 //! Keys of any length, in 16 bytes.
 
-use core::fmt::Write;
+use core::fmt::{Display, Write};
+use core::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use siphasher::sip128::SipHasher24;
 
@@ -14,11 +15,13 @@ const INTEGER: u64 = 0x10 << TAG_SHIFT;
 /// The tag of a long key's digest. It keeps a digest from ever equalling a short key or a number.
 const DIGEST: u64 = 0x20 << TAG_SHIFT;
 
-/// Who is being limited. Calls take anything that converts: text, bytes or an integer.
+/// Who is being limited. Calls take anything that converts: text, bytes, any integer or an IP address.
 ///
-/// Text is its UTF-8 and an integer its decimal text, so `1`, `"1"` and `b"1"` are one key. Up to
-/// 15 bytes, and any `u64`, are held exactly; a longer key is held as a 120-bit SipHash digest.
-/// The default is the empty key.
+/// Text is its UTF-8, and an integer or an address is its text, so `1`, `"1"` and `b"1"` are one key. Up
+/// to 15 bytes, and any `u64`, are held exactly; a longer key is held as a 120-bit SipHash digest. The
+/// default is the empty key.
+///
+/// One client may have many IPv6 addresses, so to limit clients use [`ClientKeys`](crate::http::ClientKeys).
 // Snapshots store these words, so the encoding is fixed. The top bit is always clear.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Key(pub(crate) [u64; 2]);
@@ -52,6 +55,13 @@ impl From<&[u8]> for Key {
 }
 
 impl Key {
+    fn of_text(value: impl Display) -> Self {
+        let mut text = heapless::String::<40>::new();
+        // Cannot fail: the longest, of an i128, has 40 characters.
+        let _ = write!(text, "{value}");
+        text.as_str().into()
+    }
+
     fn long(bytes: &[u8]) -> Self {
         if let Some(number) = decimal(bytes) {
             return number.into();
@@ -101,20 +111,25 @@ impl From<u64> for Key {
     }
 }
 
-impl From<i64> for Key {
+#[cfg(feature = "alloc")]
+impl From<alloc::string::String> for Key {
     #[inline]
-    fn from(number: i64) -> Self {
-        u64::try_from(number).map_or_else(
-            |_| {
-                let mut text = heapless::String::<20>::new();
-                // Cannot fail: the longest i64 has 20 characters.
-                let _ = write!(text, "{number}");
-                text.as_str().into()
-            },
-            Self::from,
-        )
+    fn from(text: alloc::string::String) -> Self {
+        text.as_bytes().into()
     }
 }
+
+macro_rules! key_from_wide {
+    ($($wide:ty),*) => {$(
+        impl From<$wide> for Key {
+            #[inline]
+            fn from(number: $wide) -> Self {
+                u64::try_from(number).map_or_else(|_| Self::of_text(number), Self::from)
+            }
+        }
+    )*};
+}
+key_from_wide!(i64, u128, i128);
 
 macro_rules! key_from_narrow {
     ($($narrow:ty as $wide:ty),*) => {$(
@@ -126,4 +141,49 @@ macro_rules! key_from_narrow {
         }
     )*};
 }
-key_from_narrow!(u8 as u64, u16 as u64, u32 as u64, usize as u64, i32 as i64);
+key_from_narrow!(
+    u8 as u64,
+    u16 as u64,
+    u32 as u64,
+    usize as u64,
+    i8 as i64,
+    i16 as i64,
+    i32 as i64,
+    isize as i64
+);
+
+impl From<Ipv4Addr> for Key {
+    #[inline]
+    fn from(address: Ipv4Addr) -> Self {
+        // A formatter would take longer than the decision. Each half is two octets, with a dot after each.
+        let spell = |octet: u8| {
+            let digits = u32::from_le_bytes([octet / 100, octet / 10 % 10, octet % 10, 0])
+                | u32::from_le_bytes(*b"000.");
+            let zeros = 8 * (u32::from(octet < 100) + u32::from(octet < 10));
+            (u64::from(digits >> zeros), 32 - zeros)
+        };
+        let half =
+            |(first, bits): (u64, u32), (second, more): (u64, u32)| (first | second << bits, bits + more);
+        let [a, b, c, d] = address.octets();
+        let ((head, head_bits), (tail, tail_bits)) = (half(spell(a), spell(b)), half(spell(c), spell(d)));
+        let tail = tail ^ u64::from(b'.') << (tail_bits - 8);
+        let text = u128::from(head) | u128::from(tail) << head_bits;
+        Self([text as u64, (text >> 64) as u64 | u64::from((head_bits + tail_bits) / 8 - 1) << TAG_SHIFT])
+    }
+}
+
+impl From<Ipv6Addr> for Key {
+    fn from(address: Ipv6Addr) -> Self {
+        Self::of_text(address)
+    }
+}
+
+impl From<IpAddr> for Key {
+    #[inline]
+    fn from(address: IpAddr) -> Self {
+        match address {
+            IpAddr::V4(address) => address.into(),
+            IpAddr::V6(address) => address.into(),
+        }
+    }
+}

@@ -12,7 +12,8 @@
 //! | The same across threads, on a clock (feature `std`) | `SyncLimiter` | `SyncKeyedLimiter` |
 //! | A limit on work in flight, not on a rate | [`ConcurrencyLimiter`] | `SyncConcurrencyLimiter` |
 //!
-//! With the feature `alloc`, `Limiter::new` and `KeyedLimiter::new` find their own memory.
+//! With the feature `alloc`, `Limiter::new` and `KeyedLimiter::new` find their own memory. The crate
+//! `tickgate-tokio` adds waiting in tasks, middleware, shaped streams and Redis.
 //!
 //! # A tour
 //!
@@ -46,7 +47,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! An `Err` always means a bad argument or a full table, never a denial. No function panics.
+//! An [`Error`] always means a bad argument or a full table, never a denial. No function panics.
 
 #![no_std]
 #![forbid(unsafe_code)]
@@ -95,7 +96,8 @@ mod snapshot;
 mod sync;
 
 // What surrounds a decision in every language, as state machines that do no I/O.
-#[cfg(feature = "bindings")]
+#[cfg(any(feature = "std", feature = "bindings"))]
+#[cfg_attr(not(feature = "bindings"), allow(dead_code))]
 mod amounts;
 #[cfg(feature = "bindings")]
 #[doc(hidden)]
@@ -104,11 +106,13 @@ pub mod bindings;
 mod follow;
 #[cfg(feature = "bindings")]
 mod guard;
-#[cfg(feature = "bindings")]
+#[cfg(any(feature = "std", feature = "bindings"))]
+#[cfg_attr(not(feature = "bindings"), allow(dead_code))]
 mod operation;
 #[cfg(feature = "bindings")]
 mod store;
-#[cfg(feature = "bindings")]
+#[cfg(any(feature = "std", feature = "bindings"))]
+#[cfg_attr(not(feature = "bindings"), allow(dead_code))]
 mod wait;
 
 pub use algorithm::{
@@ -129,7 +133,9 @@ pub use rule::{Algorithm, Rule};
 pub use snapshot::{SnapshotError, SnapshotErrorKind};
 pub use status::{RuleStatus, Status};
 #[cfg(feature = "std")]
-pub use sync::{Clock, SyncConcurrencyLimiter, SyncKeyedLimiter, SyncLimiter, SyncSlot, SystemClock};
+pub use sync::{
+    AcquireError, Clock, Permit, SyncConcurrencyLimiter, SyncKeyedLimiter, SyncLimiter, SyncSlot, SystemClock,
+};
 pub use table::{Fixed, KeyedLimiter, Memory, OnFull, Stats};
 #[cfg(feature = "alloc")]
 pub use table::{Growing, TableOptions};

@@ -99,7 +99,8 @@ impl<S: AsRef<[u64]> + AsMut<[u64]>, P: Borrow<Policy>> Limiter<S, P> {
 
     /// Books the first moment that admits `cost`, if it is within `max_wait`.
     ///
-    /// Wait for the decision's `delay`, then go ahead. Later calls queue behind the booking.
+    /// If the decision is `allowed`, go ahead after its `delay`. Later calls queue behind the booking.
+    /// `Duration::MAX` books however far ahead.
     #[inline]
     pub fn reserve<'c>(
         &mut self,

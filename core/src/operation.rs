@@ -19,9 +19,12 @@ use crate::{Cost, Decision, Error, ErrorKind, Key, Limiter, Policy, Timestamp};
 #[macro_export]
 macro_rules! declare_operation {
     ($(#[$attribute:meta])*) => {
-        $crate::declare_operation!($(#[$attribute])* Reserve, Peek, Charge, Refund, Block, Reset, Status);
+        $crate::declare_operation!($(#[$attribute])* => $crate::bindings::Operation);
     };
-    ($(#[$attribute:meta])* $($name:ident),+) => {
+    ($(#[$attribute:meta])* => $core:ty) => {
+        $crate::declare_operation!($(#[$attribute])* Reserve, Peek, Charge, Refund, Block, Reset, Status => $core);
+    };
+    ($(#[$attribute:meta])* $($name:ident),+ => $core:ty) => {
         $(#[$attribute])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum Operation {
@@ -34,9 +37,9 @@ macro_rules! declare_operation {
             pub const ALL: &[Self] = &[$(Self::$name),+];
 
             /// The same operation, in the core's enum.
-            pub const fn to_core(self) -> $crate::bindings::Operation {
+            pub const fn to_core(self) -> $core {
                 match self {
-                    $(Self::$name => $crate::bindings::Operation::$name),+
+                    $(Self::$name => <$core>::$name),+
                 }
             }
         }
@@ -45,7 +48,8 @@ macro_rules! declare_operation {
 
 declare_operation! {
     /// The method of a limiter with the same name. `check` is `Reserve` with no wait.
-    #[expect(missing_docs, reason = "each is documented as a method")]
+    #[cfg_attr(feature = "bindings", expect(missing_docs, reason = "each is documented as a method"))]
+    => Operation
 }
 
 /// What an operation takes besides a key and a cost.
@@ -137,6 +141,11 @@ impl Call {
         }
         let unnamed = if self.operation.decides() { Unnamed::OneRequest } else { Unnamed::FREE };
         Ok(Self { cost: self.cost.translated(from, to, unnamed)?, ..self })
+    }
+
+    /// What it does.
+    pub fn operation(&self) -> Operation {
+        self.operation
     }
 
     /// Its cost.

@@ -59,7 +59,7 @@ fn a_bad_call_changes_nothing_not_even_the_time() {
         (limiter.charge("a", &[("tokens", 1), ("Tokens", 1)], later).err(), ErrorKind::RepeatedUnit),
         (limiter.refund("a", Cost::InOrder(&[1, MAX_AMOUNT + 1]), at(1), later).err(), ErrorKind::Cost),
         (limiter.reserve("a", &[("tokens", 1)], too_long, later).err(), ErrorKind::MaxWait),
-        (limiter.block("a", Duration::MAX, later).err(), ErrorKind::BlockDuration),
+        (limiter.block("a", Duration::MAX - Duration::from_nanos(1), later).err(), ErrorKind::BlockDuration),
         (limiter.slice_counts("a", 2, later, &mut []).err(), ErrorKind::RuleIndex),
     ];
     for (error, kind) in errors {

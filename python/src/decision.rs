@@ -17,9 +17,6 @@ use crate::records::{self, seconds};
 pub struct Decision {
     pub core: tickgate::Decision,
     pub policy: Py<Policy>,
-    /// Whether a shared limiter's store failed, so that the verdict is its fallback's.
-    #[pyo3(get)]
-    pub degraded: bool,
 }
 
 #[pymethods]
@@ -28,6 +25,12 @@ impl Decision {
     #[getter]
     fn allowed(&self) -> bool {
         self.core.allowed
+    }
+
+    /// Whether a shared limiter's store failed, so that the verdict is its fallback's.
+    #[getter]
+    fn degraded(&self) -> bool {
+        self.core.degraded
     }
 
     /// The least that any rule has left.
@@ -109,7 +112,9 @@ impl Decision {
 
     /// A fallback limiter's decision, marked as degraded.
     fn _degraded(&self, py: Python<'_>) -> Self {
-        Self { core: self.core, policy: self.policy.clone_ref(py), degraded: true }
+        let mut core = self.core;
+        core.degraded = true;
+        Self { core, policy: self.policy.clone_ref(py) }
     }
 
     fn __bool__(&self) -> bool {
@@ -122,7 +127,7 @@ impl Decision {
             (Some(reason), None) => format!("allowed=False, reason='{reason}', retry_after=None"),
             (Some(reason), Some(wait)) => format!("allowed=False, reason='{reason}', retry_after={wait:?}"),
         };
-        let degraded = if self.degraded { ", degraded=True" } else { "" };
+        let degraded = if self.core.degraded { ", degraded=True" } else { "" };
         format!(
             "Decision({verdict}, remaining={}, reset_after={:?}{degraded})",
             self.remaining(),

@@ -73,7 +73,7 @@ impl Journal {
         let latency = charged_at.map_or(0, |at| decided_at(state).as_nanos().saturating_sub(at.as_nanos()));
         let reading = read(&response, wall_time(state, system_wall()), latency);
         let correction = lock(&self.0).correct(&policy.0, key, (state, mark), &reading, charged_at);
-        let is_free = correction.charge.as_slice().iter().all(|&amount| amount == 0);
+        let is_free = correction.charge.is_free();
         Ok(((!is_free).then(|| policy.by_name(py, &correction.charge)).transpose()?, correction.block))
     }
 }

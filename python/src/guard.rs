@@ -132,7 +132,7 @@ impl Passage {
             POLICY.get_or_try_init(py, || Py::new(py, Policy::new(&PyString::new(py, "1/s"), None)?))?;
         let taken = Taken::new(has_slot, is_key_limit);
         lock(&self.1).take(limit, taken);
-        Ok(Decision { core: taken.decision(), policy: policy.clone_ref(py), degraded: false })
+        Ok(Decision { core: taken.decision(), policy: policy.clone_ref(py) })
     }
 
     /// The limit that binds, and its slack.

@@ -295,7 +295,7 @@ impl Limiter {
 
 #[inline]
 fn decision((core, policy): (tickgate::Decision, Bound<'_, Policy>)) -> Decision {
-    Decision { core, policy: policy.unbind(), degraded: false }
+    Decision { core, policy: policy.unbind() }
 }
 
 fn table_options(

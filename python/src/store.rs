@@ -136,7 +136,7 @@ impl StoreClient {
         let may_deny = supplied.is_none() && renews.0.is_none();
         let denial = if may_deny { lock(&self.client).deny(shared, key, &call, now) } else { None };
         if let Some(core) = denial {
-            return Decision { core, policy, degraded: false }.into_py_any(py);
+            return Decision { core, policy }.into_py_any(py);
         }
         let submit = |client: &mut Client<Caller>| {
             if let Some(refund) = refund {
@@ -205,9 +205,8 @@ impl StoreClient {
             client.take_replies()
         };
         let spell = |((caller, policy), answer, failure): (_, _, Option<store::Failure>)| {
-            let degraded = failure.is_some();
             let (kind, value) = match answer {
-                Answer::Decided(core) => ("value", Decision { core, policy, degraded }.into_py_any(py)?),
+                Answer::Decided(core) => ("value", Decision { core, policy }.into_py_any(py)?),
                 Answer::Done => ("value", true.into_py_any(py)?),
                 Answer::Dropped => ("value", false.into_py_any(py)?),
                 Answer::State(snapshot, now) => ("state", (snapshot, now.as_nanos()).into_py_any(py)?),

@@ -42,7 +42,7 @@ impl Table {
 impl Table {
     pub fn new(py: Python<'_>, keys: Keys, time_source: TimeSource, policy: &Py<Policy>) -> PyResult<Self> {
         let core = decision_with(Timestamp::ZERO, []);
-        let spare = || Py::new(py, Decision { core, policy: policy.clone_ref(py), degraded: false });
+        let spare = || Py::new(py, Decision { core, policy: policy.clone_ref(py) });
         let shared = Shared { keys, seats: Vec::new(), free_seats: Vec::new() };
         Ok(Self { shared: shared.into(), time_source, spares: [spare()?, spare()?] })
     }

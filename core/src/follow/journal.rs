@@ -127,7 +127,7 @@ impl Journal {
         for (_, earlier) in unseen.filter(|(its, _)| *its == key) {
             *charge = charge.above(earlier);
         }
-        if charge.values != [0; MAX_RULES] {
+        if !charge.is_free() {
             self.charges.drain(..self.charges.len().saturating_sub(KEPT - 1));
             self.charges.push_back((key, *charge));
             self.charge_count += 1;

@@ -1,10 +1,11 @@
 //! A request's default key, and whether many clients are likely to share it.
 
-use core::net::IpAddr;
+use core::net::{IpAddr, SocketAddr};
 
 use super::Guard;
+use crate::Key;
 use crate::http::ClientKey;
-use crate::http::address::parse;
+use crate::http::address::{parse, unwrapped};
 
 const NO_ADDRESS: &str = "requests come with no client address, so all of them share one key. \
     Give the middleware a key, or tell it how many proxies to trust";
@@ -19,14 +20,42 @@ impl Guard {
         peer: &'a str,
         forwarded_for: Option<&str>,
     ) -> (ClientKey<'a>, Option<&'static str>) {
-        (self.client_keys.key(peer, forwarded_for), self.doubt(peer, forwarded_for))
+        (self.client_keys.key(peer, forwarded_for), self.doubt(|| parse(peer), forwarded_for))
     }
 
-    fn doubt(&self, peer: &str, forwarded_for: Option<&str>) -> Option<&'static str> {
+    /// Whether `X-Forwarded-For` can matter to a request from `peer`.
+    #[inline]
+    pub fn may_be_proxy(&self, peer: Option<SocketAddr>) -> bool {
+        self.client_keys.trusted_proxies > 0 || peer.is_some_and(|peer| is_private(unwrapped(peer.ip())))
+    }
+
+    /// Like [`client`](Self::client), for a peer that need not be parsed, with no text made for IPv4.
+    #[inline]
+    pub fn socket_client(
+        &self,
+        peer: Option<SocketAddr>,
+        forwarded_for: Option<&str>,
+    ) -> (Key, Option<&'static str>) {
+        let Some(peer) = peer else {
+            let (key, doubt) = self.client("", forwarded_for);
+            return (Key::from(&key), doubt);
+        };
+        let key = match self.client_keys.client(peer.ip(), forwarded_for) {
+            IpAddr::V4(address) => address.into(),
+            address => Key::from(&self.client_keys.spell(address)),
+        };
+        (key, forwarded_for.and_then(|_| self.doubt(|| Some(unwrapped(peer.ip())), forwarded_for)))
+    }
+
+    fn doubt(
+        &self,
+        peer: impl FnOnce() -> Option<IpAddr>,
+        forwarded_for: Option<&str>,
+    ) -> Option<&'static str> {
         if self.client_keys.forwarded(forwarded_for).is_some() {
             return None;
         }
-        let Some(peer) = parse(peer) else {
+        let Some(peer) = peer() else {
             return Some(NO_ADDRESS);
         };
         let forwarded_for = forwarded_for.filter(|text| !text.is_empty() && is_private(peer))?;
@@ -35,6 +64,7 @@ impl Guard {
     }
 }
 
+#[inline]
 fn is_private(address: IpAddr) -> bool {
     match address {
         IpAddr::V4(address) => {

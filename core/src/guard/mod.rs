@@ -15,11 +15,11 @@ use core::fmt;
 
 pub use in_flight::{Taken, outcome_of};
 pub use merge::{HEADER_NAMES, Headers, gather, merge};
-pub use passage::{Binding, Passage, Step};
+pub use passage::{Binding, Passage, Step, slack};
 
-use crate::http::headers::check_name;
-use crate::http::{ClientKeys, HeaderStyle, Report, headers};
-use crate::{Error, Policy};
+use crate::http::headers::{check_name, is_escaped, listed};
+use crate::http::{ClientKeys, Header, HeaderStyle, Report, headers};
+use crate::{Decision, Error, Policy};
 
 /// A mistake in the settings of middleware.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -60,6 +60,7 @@ pub enum Kind<'a> {
 #[derive(Clone, Debug)]
 struct Limit {
     name: String,
+    has_escapes: bool,
     /// How many it had at the start. Its policy may change, so each decision brings its own.
     rules: usize,
     is_remote: bool,
@@ -68,6 +69,11 @@ struct Limit {
 }
 
 impl Limit {
+    #[inline]
+    fn report<'a>(&'a self, policy: &'a Policy, decision: &'a Decision) -> Report<'a> {
+        Report::known((&self.name, self.has_escapes), policy, decision)
+    }
+
     fn names_in_headers(&self) -> impl Iterator<Item = String> {
         let rules = self.rules;
         (1..=rules)
@@ -110,7 +116,8 @@ impl Guard {
         };
         let name =
             if named || self.count == 1 { name.into() } else { format!("{name}{}", self.limits.len() + 1) };
-        let limit = Limit { name, rules, is_remote, is_rate, is_dry_run };
+        let limit =
+            Limit { has_escapes: name.contains(is_escaped), name, rules, is_remote, is_rate, is_dry_run };
         let is_taken =
             |name: &String| self.limits.iter().flat_map(Limit::names_in_headers).any(|its| its == *name);
         if let Some(name) = limit.names_in_headers().find(is_taken) {
@@ -125,6 +132,16 @@ impl Guard {
         self.limits.iter().map(|limit| limit.name.as_str())
     }
 
+    /// Gives `put` each header of a guard's only limit, whose one `check` needs no passage.
+    #[inline(always)]
+    pub fn lone_headers(&self, policy: &Policy, decision: &Decision, put: impl FnMut(&Header<'_>)) {
+        debug_assert!(matches!(self.limits.as_slice(), [limit] if limit.is_rate && !limit.is_dry_run));
+        if let Some(limit) = self.limits.first() {
+            let reports = [limit.report(policy, decision)];
+            listed(self.style, &reports).iter().map_while(Option::as_ref).for_each(put);
+        }
+    }
+
     /// The headers for a passage that has ended.
     pub fn headers(&self, passage: &Passage) -> Headers {
         // The rates have not been charged, so what they said is not what is left.
@@ -134,11 +151,8 @@ impl Guard {
         let rates = || self.limits.iter().filter(|limit| limit.is_rate);
         debug_assert_eq!(passage.answers(self).count(), rates().count());
         let enforced = passage.answers(self).filter(|answer| !answer.limit.is_dry_run);
-        // `add` has checked the names.
-        let reports: Vec<_> = enforced
-            .filter_map(|answer| Report::new(&answer.limit.name, answer.plan, answer.decision).ok())
-            .collect();
-        debug_assert_eq!(reports.len(), rates().filter(|limit| !limit.is_dry_run).count());
+        let reports: Vec<_> =
+            enforced.map(|answer| answer.limit.report(answer.plan, answer.decision)).collect();
         headers(self.style, &reports).map(|header| (header.name(), header.to_string())).collect()
     }
 }

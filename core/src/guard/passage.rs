@@ -152,8 +152,10 @@ impl Passage {
             let (limit, ..) = self.slots(guard).min_by_key(|(_, limit, _)| limit.is_dry_run)?;
             return Some(Binding { limit, slack: 3 * MAX_AMOUNT });
         };
-        let room = if decision.allowed { decision.remaining + 1 } else { 0 };
-        Some(Binding { limit: index, slack: room + if limit.is_dry_run { MAX_AMOUNT + 2 } else { 0 } })
+        Some(Binding {
+            limit: index,
+            slack: slack(decision) + if limit.is_dry_run { MAX_AMOUNT + 2 } else { 0 },
+        })
     }
 
     /// The limit that has refused the request a slot, if one has.
@@ -178,6 +180,12 @@ impl Passage {
             entry.decision.as_ref().map(|(plan, decision)| Answer { index, limit, entry, plan, decision })
         })
     }
+}
+
+/// The [`Binding::slack`] of a rate that is no dry run.
+#[inline]
+pub fn slack(decision: &Decision) -> u64 {
+    if decision.allowed { decision.remaining + 1 } else { 0 }
 }
 
 /// How many more requests of this cost a limit would admit at once.

@@ -1,7 +1,7 @@
 //! A client's address as a key, in one spelling.
 
 use core::fmt::{self, Write};
-use core::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use core::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use crate::error::{Error, ErrorKind};
 use crate::key::Key;
@@ -20,11 +20,12 @@ const NAT64: Ipv6Addr = Ipv6Addr::new(0x64, 0xff9b, 0, 0, 0, 0, 0, 0);
 ///
 /// let behind_one = keys.trusted_proxies(1);
 /// assert_eq!(behind_one.key("10.0.0.1", Some("6.6.6.6, 1.2.3.4")).as_str(), "1.2.3.4");
+/// assert_eq!(keys.socket_key(([1, 2, 3, 4], 443).into(), None).as_str(), "1.2.3.4");
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct ClientKeys {
-    trusted_proxies: usize,
+    pub(crate) trusted_proxies: usize,
     ipv6_prefix: u32,
 }
 
@@ -60,9 +61,23 @@ impl ClientKeys {
     /// If the trusted entry is missing or is no address, the key is the peer's. A peer that is no
     /// address, such as a Unix socket, is its own key.
     pub fn key<'a>(&self, peer: &'a str, forwarded_for: Option<&str>) -> ClientKey<'a> {
-        let Some(address) = self.forwarded(forwarded_for).or_else(|| parse(peer)) else {
-            return ClientKey(Text::Other(peer));
-        };
+        match self.forwarded(forwarded_for).or_else(|| parse(peer)) {
+            Some(address) => self.spell(address),
+            None => ClientKey(Text::Other(peer)),
+        }
+    }
+
+    /// Like [`key`](Self::key), for the address that a listener gives.
+    pub fn socket_key(&self, peer: SocketAddr, forwarded_for: Option<&str>) -> ClientKey<'static> {
+        self.spell(self.client(peer.ip(), forwarded_for))
+    }
+
+    #[inline]
+    pub(crate) fn client(&self, peer: IpAddr, forwarded_for: Option<&str>) -> IpAddr {
+        self.forwarded(forwarded_for).unwrap_or_else(|| unwrapped(peer))
+    }
+
+    pub(crate) fn spell(&self, address: IpAddr) -> ClientKey<'static> {
         let mut text = heapless::String::new();
         // Cannot fail: the longest address and prefix have 43 characters.
         let _ = match address {
@@ -76,6 +91,7 @@ impl ClientKeys {
     }
 
     /// The address that the outermost trusted proxy saw.
+    #[inline]
     pub(crate) fn forwarded(&self, forwarded_for: Option<&str>) -> Option<IpAddr> {
         parse(forwarded_for?.rsplit(',').nth(self.trusted_proxies.checked_sub(1)?)?)
     }
@@ -89,13 +105,18 @@ pub(crate) fn parse(text: &str) -> Option<IpAddr> {
         (None, Some((host, port))) if !port.contains(':') => host,
         (None, _) => text,
     };
-    Some(match host.split('%').next()?.parse::<IpAddr>().ok()?.to_canonical() {
+    host.split('%').next()?.parse().ok().map(unwrapped)
+}
+
+#[inline]
+pub(crate) fn unwrapped(address: IpAddr) -> IpAddr {
+    match address.to_canonical() {
         // A prefix would put every IPv4 client behind the translator under one key.
         IpAddr::V6(address) if address.to_bits() >> 32 == NAT64.to_bits() >> 32 => {
             Ipv4Addr::from_bits(address.to_bits() as u32).into()
         }
         address => address,
-    })
+    }
 }
 
 /// A client's address in its one spelling. A reference to it converts to a [`Key`].

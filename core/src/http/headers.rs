@@ -30,6 +30,7 @@ pub enum HeaderStyle {
 #[derive(Clone, Copy, Debug)]
 pub struct Report<'a> {
     name: &'a str,
+    has_escapes: bool,
     policy: &'a Policy,
     decision: &'a Decision,
 }
@@ -37,11 +38,18 @@ pub struct Report<'a> {
 impl<'a> Report<'a> {
     /// Fails unless `name` is printable ASCII. Several rules appear as `name-1`, `name-2` and so on.
     pub fn new(name: &'a str, policy: &'a Policy, decision: &'a Decision) -> Result<Self, Error> {
-        check_name(name).map(|()| Self { name, policy, decision })
+        check_name(name).map(|()| Self { name, has_escapes: name.contains(is_escaped), policy, decision })
     }
 
-    fn rules(&self) -> impl Iterator<Item = (usize, (Rule<'a>, &'a RuleDecision))> {
-        self.policy.rules().zip(self.decision.rules()).enumerate()
+    /// For a name that has been checked.
+    #[cfg(feature = "bindings")]
+    #[inline]
+    pub(crate) fn known(
+        (name, has_escapes): (&'a str, bool),
+        policy: &'a Policy,
+        decision: &'a Decision,
+    ) -> Self {
+        Self { name, has_escapes, policy, decision }
     }
 
     /// The wait for more quota. For the rule that denies longest, it is the wait for enough.
@@ -58,19 +66,35 @@ impl<'a> Report<'a> {
         self.policy.placed().nth(index).map_or(0, |rule| rule.more_after(outlook)).max(delay_ns)
     }
 
-    fn write_name(&self, f: &mut fmt::Formatter<'_>, index: usize) -> fmt::Result {
-        f.write_char('"')?;
-        for character in self.name.chars() {
-            if matches!(character, '"' | '\\') {
-                f.write_char('\\')?;
+    #[inline]
+    fn write_name(&self, out: &mut impl Write, index: usize) -> fmt::Result {
+        out.write_str("\"")?;
+        if self.has_escapes {
+            for character in self.name.chars() {
+                if is_escaped(character) {
+                    out.write_str("\\")?;
+                }
+                out.write_char(character)?;
             }
-            f.write_char(character)?;
+        } else {
+            out.write_str(self.name)?;
         }
         if self.policy.rules().len() > 1 {
-            write!(f, "-{}", index as u64 + 1)?;
+            write_number(out, "-", index as u64 + 1)?;
         }
-        f.write_char('"')
+        out.write_str("\"")
     }
+}
+
+pub(crate) fn is_escaped(character: char) -> bool {
+    matches!(character, '"' | '\\')
+}
+
+/// `write!` would take longer than the decision.
+#[inline]
+fn write_number(out: &mut impl Write, label: &str, number: u64) -> fmt::Result {
+    out.write_str(label)?;
+    out.write_str(itoa::Buffer::new().format(number))
 }
 
 pub(crate) fn check_name(name: &str) -> Result<(), Error> {
@@ -98,35 +122,50 @@ impl Header<'_> {
     pub const fn name(&self) -> &'static str {
         self.name
     }
-}
 
-impl fmt::Display for Header<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    /// Writes its value, faster than a formatter does. Not a public interface.
+    #[doc(hidden)]
+    #[inline]
+    pub fn write_value(&self, out: &mut impl Write) -> fmt::Result {
         let reports = match self.value {
-            Value::Number(number) => return write!(f, "{number}"),
+            Value::Number(number) => return write_number(out, "", number),
             Value::Policies(reports) | Value::Limits(reports, _) => reports,
         };
-        let mut separator = "";
+        let mut is_first = true;
         for report in reports {
-            for (index, (rule, figures)) in report.rules() {
-                f.write_str(core::mem::replace(&mut separator, ", "))?;
-                report.write_name(f, index)?;
+            for (index, figures) in
+                report.decision.rules().iter().take(report.policy.rules().len()).enumerate()
+            {
+                if !core::mem::take(&mut is_first) {
+                    out.write_str(", ")?;
+                }
+                report.write_name(out, index)?;
                 if let Value::Limits(_, latest) = self.value {
-                    let wait = report.more_after(index, figures).min(latest);
-                    write!(f, ";r={};t={}", figures.remaining, seconds(wait))?;
-                    continue;
+                    write_number(out, ";r=", figures.remaining)?;
+                    write_number(out, ";t=", seconds(report.more_after(index, figures).min(latest)))?;
+                } else if let Some(rule) = report.policy.rules().nth(index) {
+                    write_quota(out, &rule)?;
                 }
-                write!(f, ";q={}", rule.rate().limit)?;
-                match rule.unit() {
-                    "requests" => {}
-                    "bytes" => f.write_str(";qu=\"content-bytes\"")?,
-                    unit => write!(f, ";qu=\"{unit}\"")?,
-                }
-                write!(f, ";w={}", seconds(rule.rate().period))?;
             }
         }
         Ok(())
     }
+}
+
+impl fmt::Display for Header<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.write_value(f)
+    }
+}
+
+fn write_quota(out: &mut impl Write, rule: &Rule<'_>) -> fmt::Result {
+    write_number(out, ";q=", rule.rate().limit)?;
+    match rule.unit() {
+        "requests" => {}
+        "bytes" => out.write_str(";qu=\"content-bytes\"")?,
+        unit => [";qu=\"", unit, "\""].into_iter().try_for_each(|part| out.write_str(part))?,
+    }
+    write_number(out, ";w=", seconds(rule.rate().period))
 }
 
 /// Greater for a longer denial, and then for less remaining.
@@ -154,20 +193,27 @@ fn seconds(nanos: u64) -> u64 {
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn headers<'a>(style: HeaderStyle, reports: &'a [Report<'a>]) -> impl Iterator<Item = Header<'a>> {
+    listed(style, reports).into_iter().flatten()
+}
+
+#[inline(always)]
+pub(crate) fn listed<'a>(style: HeaderStyle, reports: &'a [Report<'a>]) -> [Option<Header<'a>>; 4] {
     let header = |name, value| Some(Header { name, value });
     let mut all = [None; 4];
     if let Some(worst) = reports.iter().rev().max_by_key(|report| severity(report.decision)) {
         let decision = worst.decision;
         let wait = decision.retry_after_ns.filter(|_| !decision.allowed);
         let retry = wait.and_then(|wait| header("Retry-After", Value::Number(seconds(wait))));
-        all = match (style, worst.rules().nth(decision.rule)) {
+        let index = decision.rule;
+        let rule = worst.policy.placed().nth(index).zip(decision.rules().get(index));
+        all = match (style, rule) {
             (HeaderStyle::Draft10, Some(_)) => [
                 header("RateLimit-Policy", Value::Policies(reports)),
                 header("RateLimit", Value::Limits(reports, wait.unwrap_or(u64::MAX))),
                 retry,
                 None,
             ],
-            (HeaderStyle::XRateLimit, Some((index, (rule, figures)))) => {
+            (HeaderStyle::XRateLimit, Some((rule, figures))) => {
                 let has_room = decision.allowed && figures.remaining > 0;
                 let wait = if has_room { figures.reset_after_ns } else { worst.more_after(index, figures) };
                 let reset = decision.now.saturating_add(wait);
@@ -181,5 +227,5 @@ pub fn headers<'a>(style: HeaderStyle, reports: &'a [Report<'a>]) -> impl Iterat
             _ => [retry, None, None, None],
         };
     }
-    all.into_iter().flatten()
+    all
 }

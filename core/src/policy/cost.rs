@@ -1,11 +1,17 @@
 //! What a call costs, in each unit of a policy.
 
+use core::num::NonZero;
+
 use super::Policy;
 use crate::bounds::{MAX_AMOUNT, MAX_RULES, check_cost};
 use crate::error::{Error, ErrorKind};
 use crate::unit::Unit;
 
 /// What a call costs. Calls take anything that converts: `3`, or `&[("tokens", 500)]`.
+///
+/// An amount is a `u64`, a `NonZero` of an unsigned type, or a reference to an unsigned integer, as in
+/// `&chunk.len()`. Other integers do not convert by value, or Rust would read a literal cost as an `i32`,
+/// and `5_000_000_000` would not fit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Cost<'a> {
@@ -26,6 +32,25 @@ impl From<u64> for Cost<'_> {
         Self::Amount(amount)
     }
 }
+
+macro_rules! cost_from_unsigned {
+    ($($unsigned:ty),*) => {$(
+        impl From<&$unsigned> for Cost<'_> {
+            #[inline]
+            fn from(amount: &$unsigned) -> Self {
+                Self::Amount(u64::try_from(*amount).unwrap_or(u64::MAX))
+            }
+        }
+
+        impl From<NonZero<$unsigned>> for Cost<'_> {
+            #[inline]
+            fn from(amount: NonZero<$unsigned>) -> Self {
+                (&amount.get()).into()
+            }
+        }
+    )*};
+}
+cost_from_unsigned!(u8, u16, u32, u64, u128, usize);
 
 impl<'a> From<&'a [(&'a str, u64)]> for Cost<'a> {
     fn from(named: &'a [(&'a str, u64)]) -> Self {

@@ -29,7 +29,10 @@ use crate::{Decision, Key, Timestamp};
 
 /// The most calls in a line. Some thousands of callers then need ten round trips, and a line still
 /// takes Redis only microseconds to copy and checksum.
-pub(crate) const MAX_LINE: usize = 512;
+const MAX_LINE: usize = 512;
+
+// A round of waiters goes in one request.
+const _: () = assert!(crate::wait::MAX_ROUND <= MAX_LINE);
 
 /// A timeout is this many ticks. It takes an event loop about twenty turns to connect and get a reply,
 /// so even if each turn is longer than the whole timeout, the reply comes first.

@@ -32,7 +32,6 @@ mod unscoped;
 use alloc::string::{String, ToString};
 
 pub use client::Client;
-pub(crate) use client::MAX_LINE;
 pub use expiry::Record;
 pub use lease::lease_policy;
 pub use name::Scope;
@@ -122,7 +121,7 @@ impl SharedPolicy {
     }
 
     /// The policy.
-    pub fn policy(&self) -> &Policy {
+    pub fn policy(&self) -> &Plan {
         &self.policy
     }
 }

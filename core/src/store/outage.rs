@@ -5,6 +5,7 @@ use alloc::string::String;
 
 use super::request::{Answer, Pending, Reply};
 use super::{Settings, SharedError, Store};
+use crate::decision::Decision;
 use crate::operation::Operation;
 use crate::policy::Policy;
 use crate::time::{Moment, NANOS_PER_SECOND, Timestamp};
@@ -82,7 +83,8 @@ impl Settings {
         let decide = |closed_until| {
             let mut state = alloc::vec![0; shared.policy.state_words()];
             Policy::block(&mut state, closed_until);
-            Answer::Decided(shared.policy.peek(&state, Moment::glance(0, now), &call.cost.values, 0))
+            let decision = shared.policy.peek(&state, Moment::glance(0, now), &call.cost.values, 0);
+            Answer::Decided(Decision { degraded: true, ..decision })
         };
         let answer = match self.on_failure {
             _ if failure.is_of_value => Answer::Raise,

@@ -15,7 +15,7 @@ use crate::{Decision, Key, Timestamp};
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[expect(clippy::large_enum_variant, reason = "most calls decide, and a box would cost them an allocation")]
 pub enum Answer {
-    /// Of a `reserve` or `peek`. It is degraded if the reply has a failure.
+    /// Of a `reserve` or `peek`.
     Decided(Decision),
     /// Of a `status`: a snapshot with the state under the empty key, and the time of the call.
     State(Vec<u8>, Timestamp),

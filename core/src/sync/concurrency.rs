@@ -2,18 +2,18 @@
 
 use alloc::borrow::Cow;
 use alloc::sync::Arc;
-use alloc::task::Wake;
 use alloc::vec::Vec;
-use core::future::poll_fn;
+use core::future::{pending, poll_fn};
+use core::pin::pin;
 use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::{AcqRel, Relaxed, Release};
 use core::task::{Poll, Waker};
 use core::time::Duration;
 use std::collections::HashMap;
 use std::sync::Mutex;
-use std::thread::{self, Thread};
 use std::time::Instant;
 
+use super::park::{park_until, unparker};
 use super::{Clock, SystemClock, lock};
 use crate::concurrency::{ConcurrencyOptions, ConcurrencyStatus, Entry, Grant, Outcome, Pool, Refusal};
 use crate::error::Error;
@@ -87,7 +87,8 @@ impl<C: Clock> SyncConcurrencyLimiter<C> {
         Ok(self.slot(grant))
     }
 
-    /// Blocks in the queue for at most `timeout` of real time. A full queue refuses at once.
+    /// Blocks in the queue for at most `timeout` of real time, or with `Duration::MAX` however long. A full
+    /// queue refuses at once.
     pub fn acquire(
         &self,
         key: impl Into<Key>,
@@ -108,14 +109,28 @@ impl<C: Clock> SyncConcurrencyLimiter<C> {
         key: impl Into<Key>,
         priority: i32,
     ) -> impl Future<Output = Result<SyncSlot<'_, C>, Refusal>> {
-        let key = key.into();
-        async move {
-            let mut place = match self.enter(key, priority) {
-                Entry::Answered(answer) => return answer.map(|grant| self.slot(grant)),
-                Entry::Waiting(ticket) => Place { limiter: self, ticket: Some(ticket) },
-            };
-            poll_fn(|context| place.poll(context.waker())).await.map(|grant| self.slot(grant))
-        }
+        self.acquire_until(key.into(), priority, pending())
+    }
+
+    /// Like `acquire_async`, but it gives up when `timeout` is ready. Not a public interface.
+    #[doc(hidden)]
+    #[inline]
+    pub async fn acquire_until(
+        &self,
+        key: Key,
+        priority: i32,
+        timeout: impl Future<Output = ()>,
+    ) -> Result<SyncSlot<'_, C>, Refusal> {
+        let mut place = match self.enter(key, priority) {
+            Entry::Answered(answer) => return answer.map(|grant| self.slot(grant)),
+            Entry::Waiting(ticket) => Place { limiter: self, ticket: Some(ticket) },
+        };
+        let mut timeout = pin!(timeout);
+        let answer = poll_fn(|context| match place.poll(context.waker()) {
+            Poll::Pending => timeout.as_mut().poll(context).map(|()| Err(place.leave())),
+            answer => answer,
+        });
+        answer.await.map(|grant| self.slot(grant))
     }
 
     /// The limit, how much of it is taken, and how many wait.
@@ -199,15 +214,15 @@ impl<C: Clock> Place<'_, C> {
     }
 
     fn block(mut self, timeout: Duration) -> Result<Grant, Refusal> {
-        let (start, waker) = (Instant::now(), Waker::from(Arc::new(Unpark(thread::current()))));
+        let (deadline, waker) = (Instant::now().checked_add(timeout), unparker());
         loop {
             if let Poll::Ready(answer) = self.poll(&waker) {
                 return answer;
             }
-            match timeout.checked_sub(start.elapsed()) {
-                Some(left) if !left.is_zero() => thread::park_timeout(left),
-                _ => return Err(self.leave()),
+            if deadline.is_some_and(|deadline| deadline <= Instant::now()) {
+                return Err(self.leave());
             }
+            park_until(deadline);
         }
     }
 
@@ -223,14 +238,6 @@ impl<C: Clock> Drop for Place<'_, C> {
         if self.ticket.is_some() {
             self.leave();
         }
-    }
-}
-
-struct Unpark(Thread);
-
-impl Wake for Unpark {
-    fn wake(self: Arc<Self>) {
-        self.0.unpark();
     }
 }
 

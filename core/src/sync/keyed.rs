@@ -5,11 +5,15 @@ use alloc::vec::Vec;
 use core::time::Duration;
 use std::sync::{Mutex, MutexGuard};
 
-use super::{Clock, SystemClock, lock};
+use super::acquire::Local;
+use super::{AcquireError, Clock, Permit, SystemClock, lock};
 use crate::carry::Plan;
 use crate::decision::Decision;
 use crate::error::Error;
 use crate::key::Key;
+use crate::operation::Operation;
+#[cfg(feature = "bindings")]
+use crate::operation::{Applied, Call};
 use crate::policy::{Cost, Policy};
 use crate::snapshot::{self, Opened, SnapshotError, Stored, Timeline};
 use crate::status::Status;
@@ -17,6 +21,7 @@ use crate::table::{
     Bounds, Growing, Index, KeyedLimiter, Keys, MixedTable, Quota, Stats, Table, TableOptions,
 };
 use crate::time::Timestamp;
+use crate::wait::{Ask, Booker, Lines};
 
 /// With this many locks, threads on different keys rarely wait for each other. More would make an empty
 /// limiter larger, and `stats` and snapshots slower.
@@ -30,7 +35,11 @@ const MIN_KEYS_PER_SHARD: usize = 256;
 #[repr(align(128))]
 struct Shard(Mutex<Keys>);
 
-/// A [`KeyedLimiter`] that threads share through `&self`, and that reads its own clock.
+/// A rate limit for each of many keys. Threads share it through `&self`, and it reads its own clock.
+///
+/// A key is text, bytes, an integer or an address: see [`Key`]. A cost is a number or, if the policy counts
+/// several units, a list such as `&[("tokens", 500)]`: see [`Cost`]. A denial is a value, and an [`Error`]
+/// means a bad argument. Memory grows as keys arrive, and idle keys are taken back with no thread or sweep.
 ///
 /// Keys are spread over up to 64 shards, which share the bounds of [`TableOptions`]. Each shard
 /// keeps its own time, which changes no decision while the clock does not go back.
@@ -50,6 +59,7 @@ pub struct SyncKeyedLimiter<C = SystemClock> {
     index: Index,
     bounds: Bounds,
     capacity: usize,
+    lines: Arc<Lines<Plan, AcquireError>>,
     plan: Plan,
     clock: C,
 }
@@ -87,6 +97,7 @@ impl<C: Clock> SyncKeyedLimiter<C> {
             index: Index::new(seed, capacity),
             bounds,
             capacity,
+            lines: Lines::new(false).into(),
             plan,
             clock,
         })
@@ -118,7 +129,8 @@ impl<C: Clock> SyncKeyedLimiter<C> {
             }
             self.mix();
         }
-        Ok(Self { shards: Arc::clone(&self.shards), capacity, plan, clock: self.clock.clone(), ..*self })
+        let (shards, lines) = (Arc::clone(&self.shards), Arc::clone(&self.lines));
+        Ok(Self { shards, lines, capacity, plan, clock: self.clock.clone(), ..*self })
     }
 
     /// The policy.
@@ -142,26 +154,34 @@ impl<C: Clock> SyncKeyedLimiter<C> {
         })
     }
 
-    /// See [`KeyedLimiter::allow`].
+    /// Charges `cost` and returns true if every rule admits it. A denial charges nothing.
+    ///
+    /// It is faster than [`check`](Self::check). It fails if the cost is out of bounds, or does not match the
+    /// policy's units.
     #[inline(always)]
     pub fn allow<'c>(&self, key: impl Into<Key>, cost: impl Into<Cost<'c>>) -> Result<bool, Error> {
         let (key, cost, now) = (key.into(), cost.into(), self.clock.now());
         self.shard(key).allow(&self.plan, key, cost, now)
     }
 
-    /// See [`KeyedLimiter::check`].
+    /// Like [`allow`](Self::allow), with what is left and, for a denial, how long to wait.
     #[inline]
     pub fn check<'c>(&self, key: impl Into<Key>, cost: impl Into<Cost<'c>>) -> Result<Decision, Error> {
         self.reserve(key, cost, Duration::ZERO)
     }
 
-    /// See [`KeyedLimiter::peek`].
+    /// The decision that [`check`](Self::check) would make, with nothing charged or stored.
     pub fn peek<'c>(&self, key: impl Into<Key>, cost: impl Into<Cost<'c>>) -> Result<Decision, Error> {
         let (key, cost, now) = (key.into(), cost.into(), self.clock.now());
         self.shard(key).peek(&self.plan, key, cost, now)
     }
 
-    /// See [`KeyedLimiter::reserve`].
+    /// Books the first moment that admits `cost`, if it is within `max_wait`. `Duration::MAX` books however
+    /// far ahead.
+    ///
+    /// If the decision is `allowed`, go ahead after its `delay`. A denial's `delay` is 0. Later calls queue
+    /// behind a booking even if it is refunded, so for a wait that may be given up use
+    /// [`acquire`](Self::acquire).
     #[inline]
     pub fn reserve<'c>(
         &self,
@@ -173,13 +193,42 @@ impl<C: Clock> SyncKeyedLimiter<C> {
         self.shard(key).reserve(&self.plan, key, cost, max_wait, now)
     }
 
-    /// See [`KeyedLimiter::charge`].
+    /// Blocks the thread until `cost` is admitted, for at most `timeout`. `Duration::MAX` waits however long.
+    ///
+    /// Callers of one key go in order of arrival, and a timeout loses no quota. A cost that can never fit
+    /// fails at once. It sleeps in real time, whatever the limiter's clock. In a task, use `tickgate-tokio`.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    /// use tickgate::{SyncKeyedLimiter, TableOptions};
+    ///
+    /// let llm = SyncKeyedLimiter::new("500/minute; 30k tokens/minute".parse()?, TableOptions::new())?;
+    /// let permit = llm.acquire("alice", &[("tokens", 4_000)], Duration::MAX)?;
+    /// permit.settle(&[("tokens", 1_200)])?; // what the call turned out to cost
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn acquire<'c>(
+        &self,
+        key: impl Into<Key>,
+        cost: impl Into<Cost<'c>>,
+        timeout: Duration,
+    ) -> Result<Permit<'_>, AcquireError>
+    where
+        C: Sync,
+    {
+        Permit::acquire(self, key.into(), cost.into(), timeout)
+    }
+
+    /// Charges `cost` whatever is left, going into debt if need be.
+    ///
+    /// Fails with [`ErrorKind::Full`](crate::ErrorKind::Full) if the key is new and is refused room.
     pub fn charge<'c>(&self, key: impl Into<Key>, cost: impl Into<Cost<'c>>) -> Result<(), Error> {
         let (key, cost, now) = (key.into(), cost.into(), self.clock.now());
         self.shard(key).charge(&self.plan, key, cost, now)
     }
 
-    /// See [`KeyedLimiter::refund`].
+    /// Gives back `cost` that was charged at `charged_at`, a decision's `at`, if it still counts. Those who
+    /// wait in [`acquire`](Self::acquire) see it at once.
     pub fn refund<'c>(
         &self,
         key: impl Into<Key>,
@@ -187,34 +236,44 @@ impl<C: Clock> SyncKeyedLimiter<C> {
         charged_at: Timestamp,
     ) -> Result<(), Error> {
         let (key, cost, now) = (key.into(), cost.into(), self.clock.now());
-        self.shard(key).refund(&self.plan, key, cost, charged_at, now)
+        self.shard(key).refund(&self.plan, key, cost, charged_at, now)?;
+        self.hear(Some(key), Operation::Refund);
+        Ok(())
     }
 
-    /// See [`KeyedLimiter::block`].
+    /// Denies the key for at least `duration`, and holds those who wait. `Duration::MAX` is 100 years. Only
+    /// [`reset`](Self::reset) ends it sooner.
+    ///
+    /// Fails with [`ErrorKind::Full`](crate::ErrorKind::Full) if the key is new and is refused room.
     pub fn block(&self, key: impl Into<Key>, duration: Duration) -> Result<(), Error> {
         let (key, now) = (key.into(), self.clock.now());
-        self.shard(key).block(&self.plan, key, duration, now)
+        self.shard(key).block(&self.plan, key, duration, now)?;
+        self.hear(Some(key), Operation::Block);
+        Ok(())
     }
 
-    /// See [`KeyedLimiter::reset`].
+    /// Forgets the key's charges, bookings and block.
     pub fn reset(&self, key: impl Into<Key>) {
         let (key, now) = (key.into(), self.clock.now());
         self.shard(key).reset(&self.plan, key, now);
+        self.hear(Some(key), Operation::Reset);
     }
 
-    /// See [`KeyedLimiter::status`].
+    /// What is used and what is left under each rule. Changes nothing.
     pub fn status(&self, key: impl Into<Key>) -> Status {
         let (key, now) = (key.into(), self.clock.now());
         self.shard(key).status(&self.plan, key, now)
     }
 
-    /// See [`KeyedLimiter::slice_counts`].
+    /// Writes the count of each slice of the `rule`th rule to `out`, oldest first, and returns how many:
+    /// `slices`, one more if strict, or 0 if the rule is no sliding window.
     pub fn slice_counts(&self, key: impl Into<Key>, rule: usize, out: &mut [u64]) -> Result<usize, Error> {
         let (key, now) = (key.into(), self.clock.now());
         self.shard(key).slice_counts(&self.plan, key, rule, now, out)
     }
 
-    /// See [`KeyedLimiter::snapshot`]. Every call waits while it is taken.
+    /// The policy, the time and all that still counts: versioned, checksummed, and the same bytes on every
+    /// target. [`restore`](Self::restore) opens it. Every call waits while it is taken.
     pub fn snapshot(&self) -> Vec<u8> {
         let shards = self.lock_all();
         let time = latest(&shards);
@@ -230,20 +289,22 @@ impl<C: Clock> SyncKeyedLimiter<C> {
         })
     }
 
-    /// See [`KeyedLimiter::snapshot_key`].
+    /// A snapshot of one key. It holds no name, so it opens under any key with
+    /// [`restore_key`](Self::restore_key), or in a limiter without keys.
     pub fn snapshot_key(&self, key: impl Into<Key>) -> Vec<u8> {
         let key = key.into();
         self.shard(key).snapshot_key(&self.plan, key)
     }
 
-    /// See [`KeyedLimiter::restore`]. A clock that is behind the snapshot catches up.
+    /// Replaces all state with that of a snapshot of the same policy. The time since it was taken counts, and
+    /// a clock that is behind it catches up.
+    ///
+    /// A snapshot that is damaged, too large or of another policy is an error that changes nothing.
     pub fn restore(&self, snapshot: &[u8]) -> Result<(), SnapshotError> {
-        let time = self.load(snapshot, &Timeline::Same, false)?;
-        self.clock.catch_up(time);
-        Ok(())
+        self.open(snapshot, None, false)
     }
 
-    /// See [`KeyedLimiter::restore_key`]. A clock that is behind the snapshot catches up.
+    /// Replaces the state of `key` with that in a snapshot of one key. A clock that is behind it catches up.
     pub fn restore_key(&self, key: impl Into<Key>, snapshot: &[u8]) -> Result<(), SnapshotError> {
         let key = key.into();
         let opened = Opened::new(snapshot, self.policy(), Timeline::Same(0), usize::MAX);
@@ -260,26 +321,36 @@ impl<C: Clock> SyncKeyedLimiter<C> {
             shard.0.time()
         };
         self.clock.catch_up(time);
+        self.hear(Some(key), Operation::Reset);
         Ok(())
     }
 
-    /// See [`KeyedLimiter::resume`].
+    /// Like [`restore`](Self::restore), for a snapshot that was taken on a clock with another origin.
+    /// `elapsed` is the time that has passed since its last call.
     pub fn resume(&self, snapshot: &[u8], elapsed: Duration) -> Result<(), SnapshotError> {
-        let now = self.clock.now();
-        self.load(snapshot, &|_| Timeline::New { elapsed, now }, false).map(drop)
+        self.open(snapshot, Some(elapsed), false)
     }
 
-    /// See [`KeyedLimiter::restore_carrying`]. A clock that is behind the snapshot catches up.
+    /// Like [`restore`](Self::restore), for a snapshot of any policy. What has been used, and any block or
+    /// lockout, comes with it as in [`with_policy`](Self::with_policy).
     pub fn restore_carrying(&self, snapshot: &[u8]) -> Result<(), SnapshotError> {
-        let time = self.load(snapshot, &Timeline::Same, true)?;
-        self.clock.catch_up(time);
-        Ok(())
+        self.open(snapshot, None, true)
     }
 
-    /// See [`KeyedLimiter::resume_carrying`].
+    /// Like [`resume`](Self::resume), for a snapshot of any policy. Use it if an update may have changed a
+    /// limit.
     pub fn resume_carrying(&self, snapshot: &[u8], elapsed: Duration) -> Result<(), SnapshotError> {
-        let now = self.clock.now();
-        self.load(snapshot, &|_| Timeline::New { elapsed, now }, true).map(drop)
+        self.open(snapshot, Some(elapsed), true)
+    }
+
+    /// Makes a call that was checked against the plan `from`. Not a public interface.
+    #[cfg(feature = "bindings")]
+    #[doc(hidden)]
+    pub fn apply(&self, key: Key, from: &Plan, call: Call) -> Result<Applied, Error> {
+        let (call, now) = (call.translated(from, &self.plan)?, self.clock.now());
+        let applied = self.shard(key).apply(&self.plan, key, &call, now)?;
+        self.hear(Some(key), call.operation);
+        Ok(applied)
     }
 
     /// A table places keys by the hash's high half and tags them by the top of the low half, so
@@ -314,14 +385,20 @@ impl<C: Clock> SyncKeyedLimiter<C> {
         }
     }
 
-    fn load(
-        &self,
-        snapshot: &[u8],
-        timeline: &dyn Fn(u64) -> Timeline,
-        carry: bool,
-    ) -> Result<Timestamp, SnapshotError> {
+    /// With `elapsed`, on a new timeline.
+    fn open(&self, snapshot: &[u8], elapsed: Option<Duration>, carry: bool) -> Result<(), SnapshotError> {
+        let new = elapsed.map(|elapsed| Timeline::New { elapsed, now: self.clock.now() });
+        let time = self.load(snapshot, new, carry)?;
+        if new.is_none() {
+            self.clock.catch_up(time);
+        }
+        self.hear(None, Operation::Reset);
+        Ok(())
+    }
+
+    fn load(&self, snapshot: &[u8], new: Option<Timeline>, carry: bool) -> Result<Timestamp, SnapshotError> {
         let mut shards = self.lock_all();
-        let timeline = timeline(latest(&shards));
+        let timeline = new.unwrap_or(Timeline::Same(latest(&shards)));
         if shards.iter_mut().all(|shard| mixed(shard).is_none()) {
             match Opened::new(snapshot, self.policy(), timeline, self.capacity) {
                 Err(error) if error.is_of_other_policy() => {}
@@ -351,6 +428,31 @@ impl<C: Clock> SyncKeyedLimiter<C> {
             }
         }
         Ok(Timestamp(opened.time))
+    }
+}
+
+impl<C: Clock> Local for SyncKeyedLimiter<C> {
+    fn plan(&self) -> &Plan {
+        &self.plan
+    }
+
+    fn waiters(&self) -> &Lines<Plan, AcquireError> {
+        &self.lines
+    }
+
+    fn reserve_as(&self, ask: &Ask<Plan>, max_wait: Duration) -> Result<Decision, Error> {
+        let now = self.clock.now();
+        self.shard(ask.key).reserve(&ask.terms, ask.key, (&ask.cost).into(), max_wait, now)
+    }
+
+    fn charge_as(&self, ask: &Ask<Plan>) -> Result<(), Error> {
+        let now = self.clock.now();
+        self.shard(ask.key).charge(&ask.terms, ask.key, (&ask.cost).into(), now)
+    }
+
+    fn refund_as(&self, ask: &Ask<Plan>, charged_at: Timestamp) -> Result<(), Error> {
+        let now = self.clock.now();
+        self.shard(ask.key).refund(&ask.terms, ask.key, (&ask.cost).into(), charged_at, now)
     }
 }
 

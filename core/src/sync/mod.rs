@@ -1,20 +1,25 @@
 //! Limiters that threads share, and that read a clock.
 
+mod acquire;
 mod clock;
 mod concurrency;
 mod keyed;
 mod lone;
+mod park;
 mod single;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+#[cfg(feature = "bindings")]
+pub use acquire::Local;
+pub use acquire::{AcquireError, Permit};
 pub use clock::{Clock, SystemClock};
 pub use concurrency::{SyncConcurrencyLimiter, SyncSlot};
 pub use keyed::SyncKeyedLimiter;
 pub use single::SyncLimiter;
 
-/// Ignores poison: users' code never runs under a lock, and the limiter's own does not panic.
+/// Ignores poison: users' code never runs while a key's state is locked, and the limiter's own does not panic.
 #[inline]
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -151,7 +151,8 @@ impl<M: Memory, P: Borrow<Policy>> KeyedLimiter<M, P> {
 
     /// Books the first moment that admits `cost`, if it is within `max_wait`.
     ///
-    /// Wait for the decision's `delay`, then go ahead. Later calls queue behind the booking.
+    /// If the decision is `allowed`, go ahead after its `delay`. Later calls queue behind the booking.
+    /// `Duration::MAX` books however far ahead.
     #[inline]
     pub fn reserve<'c>(
         &mut self,

@@ -17,11 +17,19 @@
 //! first of each group, its *leader*, sleeps until the line's next event. The rest sleep until they are
 //! woken or their time is up.
 
+#[cfg(feature = "std")]
+mod callers;
 mod line;
+#[cfg(feature = "std")]
+mod lines;
 mod places;
 mod round;
 
 pub use line::Line;
+#[cfg(all(feature = "std", feature = "bindings"))]
+pub use lines::refundable;
+#[cfg(feature = "std")]
+pub use lines::{Ask, Booker, Lines, Progress};
 
 /// The answer to "until when?" if there is none.
 const FOREVER: u64 = u64::MAX;
@@ -32,6 +40,9 @@ const BOOK_AHEAD: u64 = 5_000_000;
 /// How late a waiter may be before others pass it. A busy event loop is late by tens of milliseconds,
 /// and should keep its place. One that is later than this has stalled or gone.
 const GRACE: u64 = 250_000_000;
+
+/// The most that are offered to a store at once.
+pub(crate) const MAX_ROUND: usize = 512;
 
 /// Names a waiter. The binding counts them up from 1, in order of arrival.
 pub type Ticket = u64;

@@ -5,15 +5,12 @@
 
 use alloc::vec::Vec;
 
-use super::{BOOK_AHEAD, Step, Ticket};
+use super::{BOOK_AHEAD, MAX_ROUND, Step, Ticket};
 use crate::Decision;
 
 /// After a round that admits everyone, the next is this many times as large. A store cannot be told
 /// to stop at a denial, so those admitted behind one are refunded, and a round should seldom overshoot.
 const GROWTH: usize = 4;
-
-/// As many calls as go to a store in one request.
-const MAX_ROUND: usize = crate::store::MAX_LINE;
 
 /// The most that a slow store adds to [`BOOK_AHEAD`]. The further a waiter books, the later others
 /// learn of a block.
