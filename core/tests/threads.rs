@@ -129,3 +129,59 @@ fn a_snapshot_from_the_future_does_not_stop_the_clock() {
         assert!((1..=3_600 * SECOND).contains(&decision.retry_after_ns.unwrap()), "{decision:?}");
     }
 }
+
+#[test]
+fn resume_counts_the_time_that_it_is_told_on_any_clock() {
+    let mut before = keyed("10/10s");
+    before.charge("", 10, at(500 * SECOND)).unwrap();
+    let (snapshot, slept) = (before.snapshot(), Duration::from_secs(3));
+    for now in [0, 9_000 * SECOND] {
+        for (text, carries, left) in [("10/10s", false, 3), ("20/10s", true, 13)] {
+            let single = SyncLimiter::with_clock(policy(text), || at(now));
+            let sharded =
+                SyncKeyedLimiter::with_clock(policy(text), TableOptions::new(), || at(now)).unwrap();
+            sharded.charge("gone", 1).unwrap();
+            let resumed = [single.resume(&snapshot, slept), sharded.resume(&snapshot, slept)];
+            assert_eq!(resumed.map(|result| result.is_err()), [carries; 2]);
+            if carries {
+                assert_eq!(sharded.status("gone").rules()[0].used, 1);
+                single.resume_carrying(&snapshot, slept).unwrap();
+                sharded.resume_carrying(&snapshot, slept).unwrap();
+            }
+            for status in [single.status(), sharded.status("")] {
+                assert_eq!(status.rules()[0].remaining, left, "{text} at {now}");
+            }
+            assert_eq!(sharded.status("gone").rules()[0].used, 0);
+        }
+    }
+}
+
+#[test]
+fn a_snapshot_of_one_key_opens_under_another_name_or_none() {
+    let make = |text| SyncKeyedLimiter::with_clock(policy(text), TableOptions::new(), || at(0)).unwrap();
+    let (free, to) = (make("5/h"), make("5/h"));
+    let used = |key| to.status(key).rules()[0].used;
+    free.charge("alice", 3).unwrap();
+    free.charge("bob", 1).unwrap();
+    to.charge("carol", 4).unwrap();
+    let alice = free.snapshot_key("alice");
+    to.restore_key("dave", &alice).unwrap();
+    assert_eq!(["alice", "bob", "carol", "dave"].map(used), [0, 0, 4, 3]);
+
+    let single = SyncLimiter::with_clock(policy("5/h"), || at(0));
+    single.restore(&alice).unwrap();
+    assert_eq!(single.snapshot(), alice);
+
+    for bad in [free.snapshot(), make("6/h").snapshot_key("alice"), alice[..alice.len() - 1].to_vec()] {
+        assert!(to.restore_key("carol", &bad).is_err());
+    }
+    assert_eq!(used("carol"), 4);
+    to.restore_key("carol", &free.snapshot_key("nobody")).unwrap();
+    assert_eq!(used("carol"), 0);
+
+    // A key that is under another plan takes that with it.
+    assert!(free.with_policy(policy("50/h")).unwrap().allow("alice", 20).unwrap());
+    to.restore_key("alice", &free.snapshot_key("alice")).unwrap();
+    assert_eq!(to.with_policy(policy("50/h")).unwrap().status("alice").rules()[0].used, 23);
+    assert_eq!(used("dave"), 3);
+}

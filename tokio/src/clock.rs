@@ -92,5 +92,5 @@ pub(crate) fn wall_clock() -> u64 {
 
 #[inline]
 pub(crate) fn nanos(span: Duration) -> u64 {
-    span.as_nanos().try_into().unwrap_or(u64::MAX)
+    span.as_secs().saturating_mul(1_000_000_000).saturating_add(span.subsec_nanos().into())
 }

@@ -10,15 +10,16 @@ mod python;
 mod replay;
 mod rust;
 mod shared;
+mod tokio;
 mod tools;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Instant;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::{Parser, Subcommand, ValueEnum};
-use xshell::Shell;
+use xshell::{Shell, cmd};
 
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask", about = "Builds, tests and measures tickgate")]
@@ -54,6 +55,7 @@ enum Task {
 #[derive(Clone, Copy, Debug, ValueEnum)]
 enum Part {
     Rust,
+    Tokio,
     Python,
     Js,
     C,
@@ -66,6 +68,7 @@ enum Part {
 #[derive(Clone, Copy, ValueEnum)]
 enum Suite {
     Rust,
+    Tokio,
     Python,
     Js,
     C,
@@ -93,6 +96,7 @@ impl Part {
     fn test(self, sh: &Shell) -> Result<()> {
         match self {
             Self::Rust => rust::test(sh),
+            Self::Tokio => tokio::test(sh),
             Self::Python => python::test(sh),
             Self::Js => js::test(sh),
             Self::C => c::test(sh),
@@ -106,6 +110,7 @@ impl Part {
     fn players(self, sh: &Shell) -> Result<Vec<conformance::Player>> {
         match self {
             Self::Rust => Ok(vec![conformance::rust_player()]),
+            Self::Tokio => tokio::players(sh),
             Self::Python => python::players(sh),
             Self::Js => js::players(sh),
             Self::C => c::players(sh),
@@ -119,6 +124,7 @@ impl Suite {
     fn bench(self, sh: &Shell, args: &[String]) -> Result<()> {
         match self {
             Self::Rust => rust::bench(sh, args),
+            Self::Tokio => tokio::bench(sh, args),
             Self::Python => python::bench(sh, args),
             Self::Js => js::bench(sh, args),
             Self::C => c::bench(sh, args),
@@ -146,16 +152,8 @@ fn run(task: Task) -> Result<()> {
     let sh = &Shell::new()?;
     sh.change_dir(tools::root());
     match task {
-        Task::Test { parts } => {
-            let vectors = conformance::Vectors::read(sh, &[])?;
-            for part in or_all(&parts) {
-                let start = Instant::now();
-                part.test(sh).with_context(|| format!("the {part:?} tests failed"))?;
-                vectors.check(part.players(sh)?)?;
-                println!("== {part:?} passed in {} s", start.elapsed().as_secs());
-            }
-            Ok(())
-        }
+        Task::Test { parts } if parts.is_empty() => test_everything(sh),
+        Task::Test { parts } => test(sh, &parts),
         Task::Conformance { files, only } => {
             let vectors = conformance::Vectors::read(sh, &files)?;
             or_all(&only).iter().try_for_each(|part| vectors.check(part.players(sh)?))
@@ -169,4 +167,30 @@ fn run(task: Task) -> Result<()> {
         Task::Playground => playground::serve(sh),
         Task::Run { args } => replay::run(sh, &args),
     }
+}
+
+fn test(sh: &Shell, parts: &[Part]) -> Result<()> {
+    let vectors = conformance::Vectors::read(sh, &[])?;
+    for part in parts {
+        let start = Instant::now();
+        part.test(sh).with_context(|| format!("the {part:?} tests failed"))?;
+        vectors.check(part.players(sh)?)?;
+        println!("== {part:?} passed in {} s", start.elapsed().as_secs());
+    }
+    Ok(())
+}
+
+/// Two parts mostly compile, and the rest mostly use one core. So those two run meanwhile, at the lowest priority.
+fn test_everything(sh: &Shell) -> Result<()> {
+    let (this, own) = (std::env::current_exe()?, sh.clone());
+    let others = Part::value_variants().iter().filter(|part| !matches!(part, Part::Rust | Part::Tokio));
+    std::thread::scope(|scope| {
+        let meanwhile =
+            scope.spawn(move || cmd!(own, "nice -n 19 {this} test rust tokio").ignore_status().output());
+        let tested = test(sh, &others.copied().collect::<Vec<_>>());
+        let output = meanwhile.join().expect("running a command does not panic")?;
+        print!("{}", String::from_utf8_lossy(&output.stdout));
+        ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        tested
+    })
 }

@@ -8,7 +8,7 @@ use anyhow::Result;
 use xshell::{Cmd, Shell, cmd};
 
 use crate::conformance::Player;
-use crate::{js, python, tools};
+use crate::{js, python, tokio, tools};
 
 const PACKAGES: &[&str] = &[
     "fakeredis[lua]==2.42.1",
@@ -23,7 +23,7 @@ const PACKAGES: &[&str] = &[
     "uvicorn",
 ];
 
-/// Both packages, and the programs that they talk to.
+/// The three packages, and the programs that they talk to.
 #[derive(Clone)]
 struct Setup {
     /// Has the servers on its `PATH`.
@@ -51,11 +51,21 @@ impl Setup {
     }
 }
 
-/// The linters of the Python and JavaScript parts cover this code too.
+/// The linters of the other parts cover this code too.
 pub fn test(sh: &Shell) -> Result<()> {
     let setup = Setup::new(sh)?;
     let Setup { sh, python } = &setup;
-    cmd!(sh, "{python} -m pytest --quiet --timeout 120 python/tests/shared").run()?;
+    let peer = tokio::peer(sh)?;
+    cmd!(sh, "{python} -m pytest --quiet --timeout 120 python/tests/shared")
+        .env("TICKGATE_PEER", peer)
+        .run()?;
+    let cargo = ["cargo", "test", "--quiet", "--package", "tickgate-tokio"];
+    setup
+        .with_servers(&["redis", "valkey", "cluster"])
+        .args(cargo)
+        .args(["--test=servers", "--test=example"])
+        .run()?;
+    setup.with_servers(&["redis"]).args(cargo).arg("--doc").run()?;
     let files = sh.read_dir("wasm/test/shared")?.into_iter();
     let files = files.filter(|path| path.to_string_lossy().ends_with(".test.js"));
     let node = ["node", "--test", "--test-timeout=120000", "--test-reporter=spec"];
@@ -66,8 +76,10 @@ pub fn players(sh: &Shell) -> Result<Vec<Player>> {
     let setup = Setup::new(sh)?;
     let python = setup.python.to_string_lossy().into_owned();
     let (python, node) = ([&python, "python/tests/shared/play.py"], ["node", "wasm/test/shared/play.js"]);
+    let peer = tokio::peer(sh)?.to_string_lossy().into_owned();
     // The name, the program, the store that it is told, the servers that it needs, and its scopes.
-    let players: [(_, _, _, &'static [_], &[_]); 5] = [
+    let players: [(_, _, _, &'static [_], &[_]); 6] = [
+        ("Rust through Redis", [&peer, "play"], "redis", &["redis"], &["", "api"]),
         ("Python through Redis", python, "redis", &["redis"], &["", "api"]),
         ("Python through SQLite", python, "sqlite", &[], &["api"]),
         ("JavaScript through Valkey", node, "valkey", &["valkey"], &["", "api"]),

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use xshell::{Cmd, Shell, cmd};
 
+use crate::cache;
+
 /// conda-forge has no wasm32 standard library for every release; it has one for this.
 const CONDA_RUST: &str = "1.96.0";
 
@@ -37,6 +39,7 @@ pub fn debian(sh: &Shell, program: &str, packages: &[&str]) -> Result<PathBuf> {
 pub fn apt_install(sh: &Shell, packages: &[&str]) -> Result<()> {
     let advice = || format!("install it; on Debian: apt-get install {}", packages.join(" "));
     find("apt-get").with_context(advice)?;
+    let _lock = cache::lock(sh, &scratch("tools"), "apt")?;
     let sudo = &if cmd!(sh, "id -u").read()? == "0" { None } else { Some("sudo") };
     cmd!(sh, "env {sudo...} apt-get update -qq").run().with_context(advice)?;
     let install = cmd!(sh, "env {sudo...} env DEBIAN_FRONTEND=noninteractive apt-get install -qqy");
@@ -45,6 +48,7 @@ pub fn apt_install(sh: &Shell, packages: &[&str]) -> Result<()> {
 
 /// The `bin` folder of an environment called `name`, with these conda-forge `packages`.
 pub fn conda(sh: &Shell, name: &str, packages: &[&str]) -> Result<PathBuf> {
+    let _lock = cache::lock(sh, &scratch("tools"), "conda")?;
     let prefix = scratch("tools").join(name);
     let complete = prefix.join(".complete");
     if !complete.exists() {
@@ -66,6 +70,7 @@ pub fn cross_build<'sh>(sh: &'sh Shell, target: &str) -> Result<(Cmd<'sh>, PathB
     let installed = Path::new(&cmd!(sh, "rustc --print target-libdir --target {target}").read()?).exists();
     if installed || find("micromamba").is_none() {
         if !installed {
+            let _lock = cache::lock(sh, &scratch("tools"), "rustup")?;
             cmd!(sh, "rustup target add {target}").run()?;
         }
         let folder = root().join("target");

@@ -36,6 +36,17 @@ impl Guard {
         peer: Option<SocketAddr>,
         forwarded_for: Option<&str>,
     ) -> (Key, Option<&'static str>) {
+        match (peer, forwarded_for) {
+            (Some(SocketAddr::V4(peer)), None) => ((*peer.ip()).into(), None),
+            _ => self.any_client(peer, forwarded_for),
+        }
+    }
+
+    fn any_client(
+        &self,
+        peer: Option<SocketAddr>,
+        forwarded_for: Option<&str>,
+    ) -> (Key, Option<&'static str>) {
         let Some(peer) = peer else {
             let (key, doubt) = self.client("", forwarded_for);
             return (Key::from(&key), doubt);

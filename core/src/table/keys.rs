@@ -2,14 +2,14 @@
 
 use core::time::Duration;
 
-use super::{Growing, KeyedLimiter};
+use super::{Entries, Growing, KeyedLimiter, note_verdict, state_of_mut};
 use crate::carry::Plan;
 use crate::decision::Decision;
 use crate::error::Error;
 use crate::key::Key;
 use crate::policy::Cost;
 use crate::status::Status;
-use crate::time::Timestamp;
+use crate::time::{Moment, Timestamp};
 
 /// The calls of a [`KeyedLimiter`], each under a plan that the table has been told to expect.
 #[derive(Debug)]
@@ -77,6 +77,19 @@ impl Keys {
         max_wait: Duration,
         now: Timestamp,
     ) -> Result<Decision, Error> {
+        // As in `allow`, the commonest call goes by the plan's own copy of its rule.
+        let table = &mut self.0.table;
+        if table.memory.changed.is_none()
+            && max_wait.is_zero()
+            && let Some(amount) = plan.lone_amount(cost)
+            && let Some(number) = table.find_inline(key)
+        {
+            let (moment, entry) = (Moment::advance(&mut table.time, now), table.memory.entry_mut(number));
+            let decision = plan.reserve(state_of_mut(entry), moment, &[amount], 0);
+            note_verdict(entry, decision.allowed);
+            table.calls.count(decision.allowed);
+            return Ok(decision);
+        }
         under!(plan, self.as_mut().reserve(key, cost, max_wait, now))
     }
 

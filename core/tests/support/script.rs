@@ -80,36 +80,75 @@ impl Player {
     }
 }
 
+/// A step that is a call on a key.
+pub struct Call<'a> {
+    pub now: Timestamp,
+    pub key: &'a str,
+    named: Vec<(&'a str, u64)>,
+    numbers: Vec<u64>,
+}
+
+impl<'a> Call<'a> {
+    /// `rest` is what follows the verb.
+    pub fn parse(rest: &'a str) -> Result<Self, Box<dyn Error>> {
+        let [now, key, ref others @ ..] = rest.split(' ').collect::<Vec<_>>()[..] else {
+            return Err("too few arguments".into());
+        };
+        let parts = others.iter().flat_map(|word| word.split(','));
+        let named = parts.clone().filter_map(|part| part.split_once(':'));
+        Ok(Self {
+            now: Timestamp::from_nanos(now.parse()?)?,
+            key,
+            named: named
+                .map(|(unit, amount)| amount.parse().map(|amount| (unit, amount)))
+                .collect::<Result<_, _>>()?,
+            numbers: parts.filter(|part| !part.contains(':')).map(str::parse).collect::<Result<_, _>>()?,
+        })
+    }
+
+    pub fn cost(&self) -> Result<Cost<'_>, Box<dyn Error>> {
+        if self.named.is_empty() {
+            Ok(self.numbers.first().ok_or("no cost")?.into())
+        } else {
+            Ok(Cost::Named(&self.named))
+        }
+    }
+
+    /// The nanoseconds that end the step, after this many `costs`.
+    pub fn nanos(&self, costs: usize) -> Result<u64, Box<dyn Error>> {
+        Ok(*self.numbers.get(if self.named.is_empty() { costs } else { 0 }).ok_or("too few arguments")?)
+    }
+}
+
 /// Plays a step that is a call on a key.
 pub fn call<M: Memory>(
     limiter: &mut KeyedLimiter<M>,
     verb: &str,
     rest: &str,
 ) -> Result<String, Box<dyn Error>> {
-    let words: Vec<_> = rest.split(' ').collect();
-    let word = |index: usize| words.get(index).copied().ok_or("too few arguments");
-    let number = |index| -> Result<u64, Box<dyn Error>> { Ok(word(index)?.parse()?) };
-    let (now, key) = (Timestamp::from_nanos(number(0)?)?, word(1)?);
-    let named: Vec<_> = (word(2).unwrap_or_default().split(',').filter_map(|part| part.split_once(':')))
-        .map(|(unit, amount)| amount.parse().map(|amount| (unit, amount)))
-        .collect::<Result<_, _>>()?;
-    let cost = || if named.is_empty() { number(2).map(Cost::Amount) } else { Ok(Cost::Named(&named)) };
+    let call = Call::parse(rest)?;
+    let Call { now, key, .. } = call;
     match verb {
-        "check" => return Ok(spell(&limiter.check(key, cost()?, now)?)),
-        "peek" => return Ok(spell(&limiter.peek(key, cost()?, now)?)),
+        "check" => return Ok(spell(&limiter.check(key, call.cost()?, now)?)),
+        "peek" => return Ok(spell(&limiter.peek(key, call.cost()?, now)?)),
         "reserve" => {
-            return Ok(spell(&limiter.reserve(key, cost()?, Duration::from_nanos(number(3)?), now)?));
+            return Ok(spell(&limiter.reserve(
+                key,
+                call.cost()?,
+                Duration::from_nanos(call.nanos(1)?),
+                now,
+            )?));
         }
-        "charge" => limiter.charge(key, cost()?, now)?,
-        "refund" => limiter.refund(key, cost()?, Timestamp::from_nanos(number(3)?)?, now)?,
-        "block" => limiter.block(key, Duration::from_nanos(number(2)?), now)?,
+        "charge" => limiter.charge(key, call.cost()?, now)?,
+        "refund" => limiter.refund(key, call.cost()?, Timestamp::from_nanos(call.nanos(1)?)?, now)?,
+        "block" => limiter.block(key, Duration::from_nanos(call.nanos(0)?), now)?,
         "reset" => limiter.reset(key, now),
         _ => return Err("unknown step".into()),
     }
     Ok("ok".into())
 }
 
-fn spell(decision: &Decision) -> String {
+pub fn spell(decision: &Decision) -> String {
     let (verdict, wait) = match decision.retry_after_ns {
         _ if decision.allowed => ("yes", decision.delay_ns.to_string()),
         Some(wait) => ("no", wait.to_string()),

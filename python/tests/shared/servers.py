@@ -1,7 +1,7 @@
 """Real servers on loopback, and a proxy that can lose replies.
 
 As a program, `servers.py KIND... -- COMMAND...` runs COMMAND with a server of each kind (redis,
-valkey, cluster) and its port in TICKGATE_<KIND>_PORT.
+valkey, cluster) and its port in TICKGATE_<KIND>_PORT. Redis is also in REDIS_URL.
 """
 
 import contextlib
@@ -197,4 +197,6 @@ if __name__ == "__main__":
     with contextlib.ExitStack() as servers:
         for kind in sys.argv[1:split]:
             os.environ[f"TICKGATE_{kind.upper()}_PORT"] = str(servers.enter_context(KINDS[kind]()).port)
+        if port := os.environ.get("TICKGATE_REDIS_PORT"):
+            os.environ["REDIS_URL"] = f"redis://{HOST}:{port}"
         sys.exit(subprocess.call(sys.argv[split + 1 :]))

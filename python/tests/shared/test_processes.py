@@ -1,7 +1,8 @@
-"""Eight processes, Python and Node mixed, on one hot key."""
+"""Eight processes, Python, Node and Rust mixed, on one hot key."""
 
 import contextlib
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -12,7 +13,8 @@ from servers import Cluster
 HERE = Path(__file__).parent
 PYTHON = [sys.executable, HERE / "hammer.py"]
 NODE = ["node", HERE.parents[2] / "wasm/test/shared/hammer.js"]
-COMMANDS = [[*PYTHON, "blocking"], [*PYTHON, "asyncio"], [*NODE, "node-redis"], [*NODE, "ioredis"]] * 2
+RUST = [os.environ["TICKGATE_PEER"], "hammer"]
+COMMANDS = [[*PYTHON, "asyncio"], [*NODE, "node-redis"], *[[*PYTHON, "blocking"], [*NODE, "ioredis"], RUST] * 2]
 CALLS = 70
 
 

@@ -14,8 +14,9 @@ use tower::{Service, ServiceExt};
 use tower_governor::GovernorLayer;
 use tower_governor::governor::GovernorConfigBuilder;
 
-const ROUNDS: usize = 101;
-const REQUESTS: u32 = 10_000;
+/// Many short rounds, so that a slow spell of the machine falls on every app alike.
+const ROUNDS: u32 = 501;
+const REQUESTS: u32 = 1_000;
 
 fn app() -> Router {
     Router::new().route("/", get(async || "hello"))
@@ -53,7 +54,7 @@ async fn send(app: &mut Router, client: u32) -> bool {
 async fn race<const N: usize>(apps: [Router; N], clients: u32, admits: bool) -> [f64; N] {
     // As `serve` does, so that routes are built once.
     let mut apps = apps.map(|app| app.with_state(()));
-    let mut times = [[0.0; ROUNDS]; N];
+    let mut times = [const { Vec::new() }; N];
     for app in &mut apps {
         for client in 0..clients {
             assert!(send(app, client).await);
@@ -63,15 +64,15 @@ async fn race<const N: usize>(apps: [Router; N], clients: u32, admits: bool) -> 
         for (index, app) in apps.iter_mut().enumerate() {
             let start = Instant::now();
             for nth in 0..REQUESTS {
-                assert_eq!(send(app, nth * 31 % clients).await, admits || index == 0);
+                assert_eq!(send(app, (round * REQUESTS + nth) * 31 % clients).await, admits || index == 0);
             }
-            times[index][round] = start.elapsed().as_secs_f64() * 1e9 / f64::from(REQUESTS);
+            times[index].push(start.elapsed().as_secs_f64() * 1e9 / f64::from(REQUESTS));
         }
     }
-    times.map(|own| {
-        let mut added: Vec<_> = own.iter().zip(times[0]).map(|(own, bare)| own - bare).collect();
+    times.each_ref().map(|own| {
+        let mut added: Vec<_> = own.iter().zip(&times[0]).map(|(own, bare)| own - bare).collect();
         added.sort_by(f64::total_cmp);
-        added[ROUNDS / 2]
+        added[added.len() / 2]
     })
 }
 

@@ -53,9 +53,9 @@ impl Credit {
         if !can_fit(policy, Cost::Amount(1))? {
             return Err(Error::NeverFits);
         }
-        let rates = policy.rules().map(|rule| rule.rate());
-        let steady =
-            rates.map(|rate| u128::from(rate.limit()) * TURN.as_nanos() / rate.period().as_nanos()).min();
+        // Any longer rule is a quota, and says nothing of the pace.
+        let rate = policy.rules().map(|rule| rule.rate()).min_by_key(|rate| (rate.period(), rate.limit()));
+        let steady = rate.map(|rate| u128::from(rate.limit()) * TURN.as_nanos() / rate.period().as_nanos());
         let largest = largest_cost(policy);
         let steady = steady.unwrap_or(1).clamp(1, largest.into()) as u64;
         let size = |bytes| usize::try_from(bytes).unwrap_or(usize::MAX);
