@@ -37,10 +37,8 @@ fn print_crowd(name: &str, times: &[Duration]) {
 /// The share of the rate that one stream reaches in about two seconds.
 async fn shape(rate: usize, options: &str, chunk: usize) -> f64 {
     let limiter = Limiter::new(format!("{rate} bytes/s {options}").parse().unwrap());
-    // A full bucket would count for the stream.
-    limiter
-        .charge("", limiter.status("").rules()[0].remaining / if options == "leaky_bucket" { 50 } else { 1 })
-        .unwrap();
+    // What may go at once must not count for the stream: a token bucket's burst, or a leaky one's first turn.
+    limiter.charge("", &if options.is_empty() { rate } else { rate / 50 }).unwrap();
     let (mut writer, start) = (ShapedWriter::new(tokio::io::sink(), limiter, "").unwrap(), Instant::now());
     let (bytes, mut written) = (vec![0; chunk], 0);
     while written < 2 * rate {
