@@ -2,28 +2,53 @@
 
 use std::error::Error;
 use std::io;
+use std::pin::pin;
 use std::sync::Arc;
+use std::time::Duration;
 
 use redis::aio::ConnectionLike;
 use redis::{ErrorKind, RedisError, RedisResult, ServerErrorKind};
 use tickgate::bindings::store::{Command, Fault};
+use tokio::time::{Instant, timeout_at};
 
-/// The crate gives up on a reply after half a second by default, even if this process was too busy to read
-/// it. Load must not pass for an outage, so the command goes again. This many tries outlast our own default
-/// timeout, which tells the two apart.
+/// The crate gives up on a reply after half a second by default. This many tries outlast our own default
+/// timeout, which must be the one to end a call, or a silent store would never be given a rest.
 const TRIES: usize = 3;
+
+/// While a reply is awaited, a timer beats this often. If it is `LATE`, the runtime is busy enough that the
+/// few turns which a reply needs could take up the crate's timeout.
+const BEAT: Duration = Duration::from_millis(25);
+const LATE: Duration = Duration::from_millis(50);
 
 pub async fn fly(mut connection: impl ConnectionLike, command: Command) -> RedisResult<Vec<u8>> {
     let Command { verb, script, names, argument } = command;
-    let mut command = redis::cmd(verb);
+    let (mut command, mut tries) = (redis::cmd(verb), 0);
     command.arg(script).arg(names.len()).arg(names).arg(argument);
-    for _ in 1..TRIES {
-        match command.query_async(&mut connection).await {
-            Err(error) if error.is_timeout() => {}
-            result => return result,
+    loop {
+        tries += 1;
+        match watching_load(command.query_async(&mut connection)).await {
+            // Load must not pass for an outage, or it could switch the limit off.
+            (Err(error), true) if error.is_timeout() => {
+                let cause = "this process was too busy to read the reply in time";
+                return Err(io::Error::new(io::ErrorKind::ResourceBusy, cause).into());
+            }
+            (Err(error), false) if error.is_timeout() && tries < TRIES => {}
+            (result, _) => return result,
         }
     }
-    command.query_async(&mut connection).await
+}
+
+/// The reply, and whether the runtime fell behind meanwhile.
+async fn watching_load<R>(reply: impl Future<Output = R>) -> (R, bool) {
+    let (mut reply, mut is_busy) = (pin!(reply), false);
+    loop {
+        let beat = Instant::now() + BEAT;
+        let result = timeout_at(beat, &mut reply).await;
+        is_busy |= beat.elapsed() > LATE;
+        if let Ok(result) = result {
+            return (result, is_busy);
+        }
+    }
 }
 
 pub fn classify(error: &RedisError) -> Fault {

@@ -17,7 +17,7 @@ use tickgate::bindings::store::Command;
 use tickgate_tokio::redis::{OnFailure, RedisLimiter, RedisOptions};
 use tickgate_tokio::tower::{Limit, RateLimitLayer};
 use tickgate_tokio::{Decision, Error};
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, advance, sleep, timeout};
 
 use crate::layer::app;
 use crate::scenario::play;
@@ -179,6 +179,23 @@ async fn the_crates_own_timeout_is_no_outage_and_does_not_defeat_ours() {
         waits.push(start.elapsed().as_secs());
     }
     assert_eq!(waits, [1, 1, 1, 1, 1, 0]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_runtime_too_busy_for_the_crates_timeout_does_not_switch_the_limit_off() {
+    for (busy_turns, answer) in [(10, "yes"), (100, "no closed degraded")] {
+        let store = Fake::new();
+        let limiter = store.limiter("9/day", RedisOptions::new().on_failure(OnFailure::Allow));
+        store.set("impatient");
+        let load = async {
+            for _ in 0..busy_turns {
+                run_tasks().await;
+                advance(millis(600)).await;
+            }
+            store.set("up");
+        };
+        assert_eq!(spell(tokio::join!(limiter.check("", 1), load).0.unwrap()), answer);
+    }
 }
 
 #[tokio::test(start_paused = true)]
