@@ -45,7 +45,9 @@ async fn login(password: String) -> StatusCode {
 async fn plans() -> Result<Limit, Box<dyn Error>> {
     let limit = match std::env::var("REDIS_URL") {
         Ok(url) => {
-            let connection = redis::Client::open(url)?.get_connection_manager().await?;
+            // The limiter has a timeout of its own, which can tell a silent Redis from a busy process.
+            let config = redis::aio::ConnectionManagerConfig::new().set_response_timeout(None);
+            let connection = redis::Client::open(url)?.get_connection_manager_with_config(config).await?;
             let options = RedisOptions::new().scope("search").on_failure(OnFailure::Local);
             Limit::new(RedisLimiter::new(connection, FREE.parse()?, options)?)
         }

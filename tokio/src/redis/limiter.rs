@@ -70,7 +70,10 @@ impl RedisLimiter {
     /// A limiter on `connection`, which it sends nothing yet. It starts a task on the present runtime.
     ///
     /// Give it a `ConnectionManager` or a `ClusterConnection`, which connect again after an outage. A
-    /// `MultiplexedConnection` does not. Fails if an option is out of bounds, or a `sliding_log` is above 1,000.
+    /// `MultiplexedConnection` does not. Set its response timeout to `None`, or a check whose reply is late is
+    /// sent again, and may be charged twice.
+    ///
+    /// Fails if an option is out of bounds, or a `sliding_log` is above 1,000.
     pub fn new(
         connection: impl ConnectionLike + Clone + Send + 'static,
         policy: Policy,
