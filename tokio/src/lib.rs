@@ -48,6 +48,8 @@ pub use clock::TokioClock;
 pub use concurrency::{ConcurrencyLimiter, Slot};
 pub use error::{Error, StoreError};
 pub use limiter::{Limiter, Permit};
+/// The core, for the types that are seldom named.
+pub use tickgate;
 pub use tickgate::{
     ConcurrencyOptions, ConcurrencyStatus, Cost, Decision, Key, OnFull, Outcome, Policy, Reason, Refusal,
     Status, TableOptions, Timestamp,

@@ -190,7 +190,9 @@ fn test_everything(sh: &Shell) -> Result<()> {
         let tested = test(sh, &others.copied().collect::<Vec<_>>());
         let output = meanwhile.join().expect("running a command does not panic")?;
         print!("{}", String::from_utf8_lossy(&output.stdout));
-        ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-        tested
+        eprint!("{}", String::from_utf8_lossy(&output.stderr));
+        tested?;
+        ensure!(output.status.success(), "the Rust or Tokio tests failed, as shown above");
+        Ok(())
     })
 }

@@ -121,7 +121,12 @@ impl SharedPolicy {
     }
 
     /// The policy.
-    pub fn policy(&self) -> &Plan {
+    pub fn policy(&self) -> &Policy {
+        &self.policy
+    }
+
+    /// The same, as limiters share it.
+    pub fn plan(&self) -> &Plan {
         &self.policy
     }
 }

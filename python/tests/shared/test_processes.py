@@ -14,7 +14,11 @@ HERE = Path(__file__).parent
 PYTHON = [sys.executable, HERE / "hammer.py"]
 NODE = ["node", HERE.parents[2] / "wasm/test/shared/hammer.js"]
 RUST = [os.environ["TICKGATE_PEER"], "hammer"]
-COMMANDS = [[*PYTHON, "asyncio"], [*NODE, "node-redis"], *[[*PYTHON, "blocking"], [*NODE, "ioredis"], RUST] * 2]
+COMMANDS = [
+    [*PYTHON, "asyncio"],
+    [*NODE, "node-redis"],
+    *[[*PYTHON, "blocking"], [*NODE, "ioredis"], RUST] * 2,
+]
 CALLS = 70
 
 

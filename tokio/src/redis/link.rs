@@ -184,7 +184,7 @@ impl<C: ConnectionLike + Clone + Send + 'static> Link<C> {
             (Answer::State(snapshot, now), _) => status_of(limiter, &snapshot, now),
             (Answer::Done, _) => Ok(Outcome::Done(true)),
             (Answer::Dropped, _) => Ok(Outcome::Done(false)),
-            (Answer::Local, Some(local)) => match local.apply(key, limiter.shared_policy().policy(), call) {
+            (Answer::Local, Some(local)) => match local.apply(key, limiter.shared_policy().plan(), call) {
                 Ok(Applied::Decided(mut decision)) => {
                     decision.degraded = true;
                     Ok(Outcome::Decided(decision))

@@ -70,7 +70,7 @@ impl Rate {
         match self {
             Self::Local(limiter) => limiter.plan(),
             #[cfg(feature = "redis")]
-            Self::Redis(limiter) => limiter.shared_policy().policy(),
+            Self::Redis(limiter) => limiter.shared_policy().plan(),
         }
     }
 
