@@ -174,7 +174,8 @@ pub fn duration(name: &str, value: &Bound<'_, PyAny>) -> PyResult<Duration> {
         if seconds.is_nan() || seconds < 0.0 {
             return Err(negative());
         }
-        return Ok(Duration::try_from_secs_f64(seconds.abs()).unwrap_or(Duration::MAX));
+        // Not `Duration::MAX`, which the core takes for "however long" and does not refuse.
+        return Ok(Duration::try_from_secs_f64(seconds.abs()).unwrap_or(Duration::from_secs(u64::MAX)));
     }
     if value.is_instance_of::<PyDelta>() {
         return value.extract().map_err(|_| negative());
