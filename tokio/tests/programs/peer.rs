@@ -102,14 +102,15 @@ async fn play_by_redis(scope: &str, script: &str) -> Outcome<()> {
 async fn hammer(connection: impl ConnectionLike + Clone + Send + 'static, prefix: &str) -> Outcome<()> {
     println!("ready");
     for line in std::io::stdin().lines() {
-        // Rust's text cannot hold a lone surrogate, which the others read as this.
-        let job: serde_json::Value = serde_json::from_str(&line?.replace("\\ud800", "\\ufffd"))?;
+        // Rust's text cannot hold the key's lone surrogate, so it is put back below, as the others' bytes for it.
+        let job: serde_json::Value = serde_json::from_str(&line?.replace("\\ud800", "\\u0000"))?;
         let text = |name| job[name].as_str().ok_or(name);
         let number = |name| job[name].as_f64().map(|number| number as u64).ok_or(name);
         let (policy, options): (Policy, _) = (text("policy")?.parse()?, patient().prefix(prefix));
         let options = text("scope").map_or(options.clone(), |scope| options.scope(scope));
         let limiter = RedisLimiter::new(connection.clone(), policy, options)?;
-        let (key, max_wait, mut admitted) = (text("key")?, Duration::from_millis(number("maxWaitMs")?), 0);
+        let key = text("key")?.split('\0').map(str::as_bytes).collect::<Vec<_>>().join(&b"\xED\xA0\x80"[..]);
+        let (key, max_wait, mut admitted) = (key.as_slice(), Duration::from_millis(number("maxWaitMs")?), 0);
         for _ in 0..number("calls")? / 2 {
             let pair = try_join_all([(); 2].map(|()| limiter.reserve(key, 1, max_wait))).await?;
             admitted += pair.iter().filter(|decision| decision.allowed).count();
