@@ -27,7 +27,8 @@ pub(crate) const fn check_cost(cost: u64) -> Result<(), Error> {
     Ok(())
 }
 
-/// `span` in nanoseconds, or an error of `kind` if it is too long. `Duration::MAX` is the longest that is not.
+/// `span` in nanoseconds, or an error of `kind` if it is too long. `Duration::MAX` is the longest that is
+/// not.
 #[inline]
 pub(crate) const fn check_span(span: Duration, kind: ErrorKind) -> Result<u64, Error> {
     let nanos = crate::time::saturating_nanos(span);

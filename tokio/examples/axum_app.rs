@@ -1,4 +1,5 @@
-//! An API with plans, a login lockout and load shedding. With `REDIS_URL`, its processes share the plans' counts.
+//! An API with plans, a login lockout and load shedding. With `REDIS_URL`, its processes share the plans'
+//! counts.
 //!
 //! ```sh
 //! cargo run --example axum_app -- 8000

@@ -8,8 +8,8 @@ use crate::{Error, TokioClock};
 
 /// One slot of a [`ConcurrencyLimiter`], which can move to any task.
 ///
-/// `release(outcome)` frees it. To drop it, as `?`, a panic or a cancelled task does, frees it too, but teaches
-/// an automatic limit nothing.
+/// `release(outcome)` frees it. To drop it, as `?`, a panic or a cancelled task does, frees it too, but
+/// teaches an automatic limit nothing.
 pub type Slot = SyncSlot<'static, TokioClock>;
 
 /// A limit on how much runs at once, with keys, priorities and a queue. A clone is the same limiter.

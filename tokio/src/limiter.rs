@@ -77,7 +77,8 @@ impl Limiter {
         Self::on(policy, options, TokioClock::new())
     }
 
-    /// A limiter that takes its timestamps from `clock`, for tests and replays. It still sleeps in tokio's time.
+    /// A limiter that takes its timestamps from `clock`, for tests and replays. It still sleeps in tokio's
+    /// time.
     pub fn with_clock(
         policy: Policy,
         options: TableOptions,
@@ -91,7 +92,8 @@ impl Limiter {
         Ok(Self(Handle { keys, journal: Arc::default() }.into()))
     }
 
-    /// Another handle on the same keys and waiters, which decides by `policy`. What a key has used comes with it.
+    /// Another handle on the same keys and waiters, which decides by `policy`. What a key has used comes with
+    /// it.
     ///
     /// Keep a handle for each plan or, to change the limit for all, use the new one in place of the old.
     pub fn with_policy(&self, policy: Policy) -> Result<Self, Error> {
@@ -101,8 +103,8 @@ impl Limiter {
 
     /// Waits until `cost` is admitted, however long that takes.
     ///
-    /// Callers of one key go in the order in which they were first polled. To drop the future, as a timeout or
-    /// `select!` does, loses no quota. A cost that can never fit is [`Error::NeverFits`] at once.
+    /// Callers of one key go in the order in which they were first polled. To drop the future, as a timeout
+    /// or `select!` does, loses no quota. A cost that can never fit is [`Error::NeverFits`] at once.
     pub fn acquire<'c>(
         &self,
         key: impl Into<Key>,
@@ -111,8 +113,8 @@ impl Limiter {
         self.acquire_timeout(key, cost, Duration::MAX)
     }
 
-    /// Like [`acquire`](Self::acquire), but it is [`Error::TimedOut`] after `timeout`. With 0 it still gets one
-    /// try, unless someone is ahead.
+    /// Like [`acquire`](Self::acquire), but it is [`Error::TimedOut`] after `timeout`. With 0 it still gets
+    /// one try, unless someone is ahead.
     pub fn acquire_timeout<'c>(
         &self,
         key: impl Into<Key>,
@@ -134,8 +136,8 @@ impl Limiter {
 
     /// Brings the key into line with a response's rate-limit headers, and holds it for any `Retry-After`.
     ///
-    /// `headers` are pairs of names and values, as a `&HeaderMap` gives. `charged_at` is the `at` of the call's
-    /// permit; with it, later calls are allowed for. It never raises what a key has left.
+    /// `headers` are pairs of names and values, as a `&HeaderMap` gives. `charged_at` is the `at` of the
+    /// call's permit; with it, later calls are allowed for. It never raises what a key has left.
     ///
     /// ```
     /// # #[tokio::main(flavor = "current_thread")]

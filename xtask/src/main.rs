@@ -180,7 +180,8 @@ fn test(sh: &Shell, parts: &[Part]) -> Result<()> {
     Ok(())
 }
 
-/// Two parts mostly compile, and the rest mostly use one core. So those two run meanwhile, at the lowest priority.
+/// Two parts mostly compile, and the rest mostly use one core. So those two run meanwhile, at the lowest
+/// priority.
 fn test_everything(sh: &Shell) -> Result<()> {
     let (this, own) = (std::env::current_exe()?, sh.clone());
     let others = Part::value_variants().iter().filter(|part| !matches!(part, Part::Rust | Part::Tokio));

@@ -47,7 +47,8 @@ pub fn wall_time(peeked: &Decision, system: u64) -> u64 {
     if peeked.now >= YEAR_2001 { peeked.now } else { system }
 }
 
-/// The latest calls that `acquire` has admitted. A key's own state does not say which came after a response's.
+/// The latest calls that `acquire` has admitted. A key's own state does not say which came after a
+/// response's.
 #[derive(Debug, Default)]
 pub struct Journal {
     admitted: VecDeque<Entry>,

@@ -66,7 +66,8 @@ pub(super) struct Answer<'a> {
 }
 
 impl Answer<'_> {
-    /// A local limiter is asked even if it will deny: it counts its denials, and keeps the keys that it denies.
+    /// A local limiter is asked even if it will deny: it counts its denials, and keeps the keys that it
+    /// denies.
     fn needs_check(&self) -> bool {
         !self.entry.is_checked && (self.decision.allowed || !self.limit.is_remote)
     }

@@ -18,7 +18,8 @@ pub use concurrency::{SyncConcurrencyLimiter, SyncSlot};
 pub use keyed::SyncKeyedLimiter;
 pub use single::SyncLimiter;
 
-/// Ignores poison: users' code never runs while a key's state is locked, and the limiter's own does not panic.
+/// Ignores poison: users' code never runs while a key's state is locked, and the limiter's own does not
+/// panic.
 #[inline]
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)

@@ -164,8 +164,8 @@ impl<C: Clock> SyncLimiter<C> {
         Ok(())
     }
 
-    /// Denies every call for at least `duration`, and holds those who wait. `Duration::MAX` is 100 years. Only
-    /// [`reset`](Self::reset) ends it sooner.
+    /// Denies every call for at least `duration`, and holds those who wait. `Duration::MAX` is 100 years.
+    /// Only [`reset`](Self::reset) ends it sooner.
     pub fn block(&self, duration: Duration) -> Result<(), Error> {
         let now = self.clock.now();
         lock(&self.key).block(&self.plan, duration, now)?;

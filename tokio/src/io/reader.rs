@@ -13,7 +13,8 @@ use crate::{Error, Limiter};
 
 /// A reader that gives no more bytes than a limiter admits.
 ///
-/// It reads at most one turn's bytes ahead, and keeps them until that turn. A read that is cancelled loses none.
+/// It reads at most one turn's bytes ahead, and keeps them until that turn. A read that is cancelled loses
+/// none.
 #[derive(Debug)]
 pub struct ShapedReader<R> {
     inner: R,

@@ -21,8 +21,8 @@ use crate::{Error, Limiter, TokioClock};
 
 /// A rate limit whose keys are in Redis or Valkey. A clone is cheap, and is the same limiter.
 ///
-/// It has the policies and decisions of a [`Limiter`], and its calls are awaited. Time comes from Redis. Calls
-/// that come together share a command, and a flood on a scoped key is denied with no round trip.
+/// It has the policies and decisions of a [`Limiter`], and its calls are awaited. Time comes from Redis.
+/// Calls that come together share a command, and a flood on a scoped key is denied with no round trip.
 ///
 /// A call is sent when its future is first polled. It then takes effect even if the future is dropped, except
 /// that of `acquire`, which loses no quota.
@@ -70,8 +70,8 @@ impl RedisLimiter {
     /// A limiter on `connection`, which it sends nothing yet. It starts a task on the present runtime.
     ///
     /// Give it a `ConnectionManager` or a `ClusterConnection`, which connect again after an outage. A
-    /// `MultiplexedConnection` does not. Set its response timeout to `None`, or a check whose reply is late is
-    /// sent again, and may be charged twice.
+    /// `MultiplexedConnection` does not. Set its response timeout to `None`, or a check whose reply is late
+    /// is sent again, and may be charged twice.
     ///
     /// Fails if an option is out of bounds, or a `sliding_log` is above 1,000.
     pub fn new(
@@ -88,8 +88,8 @@ impl RedisLimiter {
         Ok(limiter)
     }
 
-    /// Another handle on the same keys, connection and waiters, which decides by `policy`. What a key has used
-    /// comes with it. It needs a scope.
+    /// Another handle on the same keys, connection and waiters, which decides by `policy`. What a key has
+    /// used comes with it. It needs a scope.
     pub fn with_policy(&self, policy: Policy) -> Result<Self, Error> {
         if self.common().options.scope.is_none() {
             let message = "with_policy needs a limiter that was made with a scope; without one, another policy \
@@ -157,8 +157,8 @@ impl RedisLimiter {
         self.run(key.into(), self.call(Operation::Peek, cost.into(), 0), Outcome::decision)
     }
 
-    /// Books the first moment that admits `cost`, if it is within `max_wait`. `Duration::MAX` books however far
-    /// ahead.
+    /// Books the first moment that admits `cost`, if it is within `max_wait`. `Duration::MAX` books however
+    /// far ahead.
     ///
     /// If the decision is `allowed`, go ahead after its `delay`. For a wait that may be given up, use
     /// [`acquire`](Self::acquire).
@@ -184,8 +184,8 @@ impl RedisLimiter {
         self.run(key.into(), self.call(Operation::Charge, cost.into(), 0), Outcome::confirmed)
     }
 
-    /// Gives back `cost` that was charged at `charged_at`, the `at` of a decision that is not `degraded`. Gives
-    /// false if Redis failed.
+    /// Gives back `cost` that was charged at `charged_at`, the `at` of a decision that is not `degraded`.
+    /// Gives false if Redis failed.
     pub fn refund<'c>(
         &self,
         key: impl Into<Key>,
@@ -196,7 +196,8 @@ impl RedisLimiter {
         self.run(key.into(), call, Outcome::confirmed)
     }
 
-    /// Denies the key everywhere for at least `duration`. `Duration::MAX` is 100 years. Gives false if Redis failed.
+    /// Denies the key everywhere for at least `duration`. `Duration::MAX` is 100 years. Gives false if Redis
+    /// failed.
     pub fn block(
         &self,
         key: impl Into<Key>,

@@ -86,7 +86,8 @@ impl RedisOptions {
         Self { prefix: prefix.into(), ..self }
     }
 
-    /// The longest that a call waits for a silent store: above 0, and at most a day, which `Duration::MAX` means.
+    /// The longest that a call waits for a silent store: above 0, and at most a day, which `Duration::MAX`
+    /// means.
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout: if timeout == Duration::MAX { MAX_TIMEOUT } else { timeout }, ..self }
     }
@@ -96,12 +97,14 @@ impl RedisOptions {
         Self { on_failure, ..self }
     }
 
-    /// Hears of each call that Redis fails, whatever `on_failure` says. It must be quick, as other replies wait.
+    /// Hears of each call that Redis fails, whatever `on_failure` says. It must be quick, as other replies
+    /// wait.
     pub fn on_error(self, on_error: impl Fn(&StoreError) + Send + Sync + 'static) -> Self {
         Self { on_error: Some(Arc::new(on_error)), ..self }
     }
 
-    /// Takes timestamps from `clock` and not from Redis, for tests and replays. Such keys are apart from the rest.
+    /// Takes timestamps from `clock` and not from Redis, for tests and replays. Such keys are apart from the
+    /// rest.
     pub fn clock(self, clock: impl Fn() -> Timestamp + Send + Sync + 'static) -> Self {
         Self { clock: Some(TokioClock::supplied(clock)), ..self }
     }

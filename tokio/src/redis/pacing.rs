@@ -67,8 +67,8 @@ impl RedisLimiter {
         self.acquire_timeout(key, cost, Duration::MAX)
     }
 
-    /// Like [`acquire`](Self::acquire), but it is [`Error::TimedOut`] after `timeout`. With 0 it still gets one
-    /// try, unless someone ahead is being held.
+    /// Like [`acquire`](Self::acquire), but it is [`Error::TimedOut`] after `timeout`. With 0 it still gets
+    /// one try, unless someone ahead is being held.
     pub fn acquire_timeout<'c>(
         &self,
         key: impl Into<Key>,
@@ -90,8 +90,8 @@ impl RedisLimiter {
     /// Brings the key into line with a response's rate-limit headers, and holds it for any `Retry-After`, in
     /// every process. Gives false if Redis failed.
     ///
-    /// `headers` are pairs of names and values, as a `&HeaderMap` gives. `charged_at` is the `at` of the call's
-    /// permit; with it, later calls are allowed for.
+    /// `headers` are pairs of names and values, as a `&HeaderMap` gives. `charged_at` is the `at` of the
+    /// call's permit; with it, later calls are allowed for.
     pub fn follow(
         &self,
         key: impl Into<Key>,

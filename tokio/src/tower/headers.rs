@@ -39,7 +39,8 @@ impl OwnHeaders {
         Self { others: lines.collect(), ..Self::default() }
     }
 
-    /// Adds a header of a lone limit. Its `RateLimit-Policy` never changes, and so is `known` after the first time.
+    /// Adds a header of a lone limit. Its `RateLimit-Policy` never changes, and so is `known` after the first
+    /// time.
     #[inline(always)]
     pub fn add(&mut self, header: &Header<'_>, known: &OnceLock<&'static HeaderValue>) {
         match place(header.name()) {

@@ -22,9 +22,10 @@ type OnDenied = Box<dyn Fn(&Parts, &Decision) -> Response + Send + Sync>;
 
 /// Holds each request to one or more limits, and charges all of them or none.
 ///
-/// A handler finds the [`Decision`] that binds in the request's extensions; an exempt request has none. Services
-/// that are given one layer, or its clones, share its counts. If a store fails under `OnFailure::Raise`, or a
-/// function gives a bad cost or policy, that request gets 500, nothing is charged, and the cause is logged.
+/// A handler finds the [`Decision`] that binds in the request's extensions; an exempt request has none.
+/// Services that are given one layer, or its clones, share its counts. If a store fails under
+/// `OnFailure::Raise`, or a function gives a bad cost or policy, that request gets 500, nothing is charged,
+/// and the cause is logged.
 #[derive(Clone)]
 pub struct RateLimitLayer(Arc<Settings>);
 
@@ -104,8 +105,8 @@ impl RateLimitBuilder {
         Self { exempt: Some(Box::new(exempt)), ..self }
     }
 
-    /// Gives the response to a denial: anything that an axum handler may return, such as an `http::Response`. It
-    /// gets the limits' headers, and a status of 200 becomes 429 or 503, except in gRPC.
+    /// Gives the response to a denial: anything that an axum handler may return, such as an `http::Response`.
+    /// It gets the limits' headers, and a status of 200 becomes 429 or 503, except in gRPC.
     pub fn on_denied<R: IntoResponse>(
         self,
         respond: impl Fn(&Parts, &Decision) -> R + Send + Sync + 'static,
@@ -121,8 +122,8 @@ impl RateLimitBuilder {
         Self { style, ..self }
     }
 
-    /// How many of your proxies append to `X-Forwarded-For`, which is read from the right. With 0, the default,
-    /// it is ignored.
+    /// How many of your proxies append to `X-Forwarded-For`, which is read from the right. With 0, the
+    /// default, it is ignored.
     pub fn trusted_proxies(self, count: usize) -> Self {
         Self { client_keys: self.client_keys.map(|keys| keys.trusted_proxies(count)), ..self }
     }

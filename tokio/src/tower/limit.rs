@@ -19,7 +19,8 @@ type TextOf = Option<Box<dyn Fn(&request::Parts) -> Option<Cow<'_, str>> + Send 
 type Settle = Box<dyn Fn(&request::Parts, &response::Parts) -> Option<RequestCost> + Send + Sync>;
 type OnDecision = Box<dyn Fn(&request::Parts, &LimitDecision<'_>) + Send + Sync>;
 
-/// What a request costs: a number or, if the policy counts several units, an array such as `[("tokens", 500)]`.
+/// What a request costs: a number or, if the policy counts several units, an array such as `[("tokens",
+/// 500)]`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RequestCost(Spelling);
 
@@ -132,8 +133,8 @@ impl From<ConcurrencyLimiter> for Limit {
 }
 
 impl Limit {
-    /// A limit on a [`Limiter`], a `RedisLimiter` or a [`ConcurrencyLimiter`], or on a new limiter of a policy or
-    /// its text. Mistakes show when the layer is built.
+    /// A limit on a [`Limiter`], a `RedisLimiter` or a [`ConcurrencyLimiter`], or on a new limiter of a
+    /// policy or its text. Mistakes show when the layer is built.
     pub fn new(limiter: impl Into<Self>) -> Self {
         limiter.into()
     }
@@ -162,7 +163,8 @@ impl Limit {
     /// Who is limited. The default, and `None`, mean the client's address. `|_| Some("".into())` is one limit
     /// for the whole service.
     ///
-    /// A key from a header is the client's own word. Authenticate it first, or keep a limit on the address too.
+    /// A key from a header is the client's own word. Authenticate it first, or keep a limit on the address
+    /// too.
     pub fn key(self, key: impl Fn(&request::Parts) -> Option<Cow<'_, str>> + Send + Sync + 'static) -> Self {
         Self { key: Some(Box::new(key)), ..self }
     }
@@ -175,8 +177,8 @@ impl Limit {
         Self { cost: Some(Box::new(move |request| cost(request).into())), ..self }
     }
 
-    /// Gives the text of the request's policy, or `None` for the limiter's own. What the key has used comes with
-    /// it. For a rate, which in Redis needs a scope.
+    /// Gives the text of the request's policy, or `None` for the limiter's own. What the key has used comes
+    /// with it. For a rate, which in Redis needs a scope.
     pub fn policy(
         self,
         policy: impl Fn(&request::Parts) -> Option<Cow<'_, str>> + Send + Sync + 'static,
@@ -189,11 +191,12 @@ impl Limit {
         Self { dry_run, ..self }
     }
 
-    /// Gives the real cost from the heads of the request and its response, or `None` for the booked one. For a
-    /// rate.
+    /// Gives the real cost from the heads of the request and its response, or `None` for the booked one. For
+    /// a rate.
     ///
-    /// The cost is booked first, so parallel tries cannot slip through. It stays if the handler panics, fails with
-    /// no response or is cancelled. `|_, response| Some(u64::from(response.status == 401))` counts only failed logins.
+    /// The cost is booked first, so parallel tries cannot slip through. It stays if the handler panics, fails
+    /// with no response or is cancelled. `|_, response| Some(u64::from(response.status == 401))` counts only
+    /// failed logins.
     pub fn settle<C: Into<RequestCost>>(
         self,
         settle: impl Fn(&request::Parts, &response::Parts) -> Option<C> + Send + Sync + 'static,

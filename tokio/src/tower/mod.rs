@@ -1,7 +1,7 @@
 //! Middleware for axum, tonic and any other tower service of HTTP.
 //!
-//! It answers a request that is over a limit with 429 and `Retry-After`, or 503 if it is shed, and tells every
-//! client what it has left. A gRPC call gets `RESOURCE_EXHAUSTED` or `UNAVAILABLE`.
+//! It answers a request that is over a limit with 429 and `Retry-After`, or 503 if it is shed, and tells
+//! every client what it has left. A gRPC call gets `RESOURCE_EXHAUSTED` or `UNAVAILABLE`.
 //!
 //! ```
 //! use axum::{Extension, Router, routing::get};
@@ -18,8 +18,9 @@
 //! ```
 //!
 //! The default key is the client's address. Under axum, serve the app with
-//! `into_make_service_with_connect_info::<SocketAddr>()`. tonic needs nothing, and any other server should put a
-//! `SocketAddr` in each request's extensions. **With no address all clients share one key**, which is logged once.
+//! `into_make_service_with_connect_info::<SocketAddr>()`. tonic needs nothing, and any other server should
+//! put a `SocketAddr` in each request's extensions. **With no address all clients share one key**, which is
+//! logged once.
 
 mod body;
 mod client;

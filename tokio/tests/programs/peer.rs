@@ -102,7 +102,8 @@ async fn play_by_redis(scope: &str, script: &str) -> Outcome<()> {
 async fn hammer(connection: impl ConnectionLike + Clone + Send + 'static, prefix: &str) -> Outcome<()> {
     println!("ready");
     for line in std::io::stdin().lines() {
-        // Rust's text cannot hold the key's lone surrogate, so it is put back below, as the others' bytes for it.
+        // Rust's text cannot hold the key's lone surrogate, so it is put back below, as the others' bytes for
+        // it.
         let job: serde_json::Value = serde_json::from_str(&line?.replace("\\ud800", "\\u0000"))?;
         let text = |name| job[name].as_str().ok_or(name);
         let number = |name| job[name].as_f64().map(|number| number as u64).ok_or(name);
