@@ -5,8 +5,10 @@ pub use crate::amounts::{Amounts, Settlement};
 use crate::bounds::check_span;
 pub use crate::carry::Plan;
 pub use crate::operation::{Applied, Argument, Call, Operation};
+#[cfg(feature = "std")]
+pub use crate::sync::{lock, unix_nanos};
 pub use crate::table::Keys;
-use crate::time::saturating_nanos;
+pub use crate::time::saturating_nanos;
 use crate::{Cost, Decision, Error, ErrorKind, Key, Policy, RuleDecision, Timestamp};
 
 /// Work in flight, with keys and a queue.
@@ -16,7 +18,9 @@ pub mod concurrency {
 
 /// Calling other people's APIs by what they say of their limits.
 pub mod follow {
-    pub use crate::follow::{Attempt, Correction, Costs, Journal, Landing, Pacer, Poll, Settings, wall_time};
+    pub use crate::follow::{
+        Attempt, Correction, Costs, Journal, Landing, Pacer, Poll, Settings, latency, wall_time,
+    };
     pub use crate::http::reading::{Figures, Reading, Wait};
 }
 

@@ -59,8 +59,9 @@ impl Timestamp {
     }
 }
 
+/// `span` in nanoseconds, or `u64::MAX`.
 #[inline]
-pub(crate) const fn saturating_nanos(span: Duration) -> u64 {
+pub const fn saturating_nanos(span: Duration) -> u64 {
     span.as_secs().saturating_mul(NANOS_PER_SECOND).saturating_add(span.subsec_nanos() as u64)
 }
 

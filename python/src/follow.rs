@@ -1,12 +1,11 @@
 //! The core's journal and pacer, which follow what a server says of its limits.
 
 use std::sync::Mutex;
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
-use tickgate::bindings::decided_at;
 use tickgate::bindings::follow::{self, Attempt, Costs, Poll, Reading, Settings, wall_time};
+use tickgate::bindings::unix_nanos;
 use tickgate::bindings::wait::Ticket;
 
 use crate::arguments::{self, Given, OwnedCost};
@@ -22,11 +21,6 @@ type Response<'py> = (u16, Vec<(Bound<'py, PyString>, Bound<'py, PyString>)>);
 fn read((status, lines): &Response<'_>, wall: u64, latency: u64) -> Reading {
     let lines = lines.iter().filter_map(|(name, value)| Some((name.to_str().ok()?, value.to_str().ok()?)));
     Reading::new(*status, lines, wall, latency)
-}
-
-/// Dates are read by the wall clock as it is, which a limiter's clock may have run ahead of.
-fn system_wall() -> u64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_nanos() as u64)
 }
 
 #[pyclass(frozen, module = "tickgate._native")]
@@ -70,8 +64,8 @@ impl Journal {
     ) -> PyResult<(Option<Bound<'py, PyDict>>, u64)> {
         let charged_at = charged_at_ns.map(|at| arguments::timestamp("charged_at_ns", at)).transpose()?;
         let (key, policy, state) = (arguments::key(key)?, peeked.policy.get(), &peeked.core);
-        let latency = charged_at.map_or(0, |at| decided_at(state).as_nanos().saturating_sub(at.as_nanos()));
-        let reading = read(&response, wall_time(state, system_wall()), latency);
+        let latency = follow::latency(state, charged_at);
+        let reading = read(&response, wall_time(state, unix_nanos()), latency);
         let correction = lock(&self.0).correct(&policy.0, key, (state, mark), &reading, charged_at);
         let is_free = correction.charge.is_free();
         Ok(((!is_free).then(|| policy.by_name(py, &correction.charge)).transpose()?, correction.block))
@@ -137,7 +131,7 @@ impl Pacer {
     ) -> PyResult<(Option<u64>, u64, Option<&'static str>)> {
         let (key, (retries, method, is_replayable, deadline)) = (arguments::key(key)?, attempt);
         let latency = lock(&self.0).latency(key, ticket, now);
-        let reading = read(&response, system_wall(), latency);
+        let reading = read(&response, unix_nanos(), latency);
         let attempt = Attempt { retries, method: &method, is_replayable, deadline };
         let landing = lock(&self.0).land(key, ticket, &reading, attempt, now);
         Ok((landing.retry_at, landing.block, outcome_name(landing.outcome)))

@@ -19,16 +19,10 @@ mod table;
 mod time_source;
 mod wait;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 use pyo3::prelude::*;
-
-/// No Python code runs under any of our locks, and the GIL is kept. So no thread ever waits for one,
-/// and no fork copies one locked.
-#[inline]
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+// No Python code runs under any of our locks, and the GIL is kept. So no thread ever waits for one,
+// and no fork copies one locked.
+use tickgate::bindings::lock;
 
 #[pymodule(gil_used = true)]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {

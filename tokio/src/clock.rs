@@ -4,8 +4,8 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, SystemTime};
 
+use tickgate::bindings::{saturating_nanos, unix_nanos};
 use tickgate::{Clock, Timestamp};
 use tokio::time::Instant;
 
@@ -44,7 +44,7 @@ impl fmt::Debug for TokioClock {
 impl TokioClock {
     pub(crate) fn new() -> Self {
         let (start, real_start) = (Instant::now(), std::time::Instant::now());
-        let unix = Unix { start, real_start, offset: wall_clock().into(), next_reading: 0.into() };
+        let unix = Unix { start, real_start, offset: unix_nanos().into(), next_reading: 0.into() };
         Self(Source::Tokio(unix).into())
     }
 
@@ -56,7 +56,7 @@ impl TokioClock {
 impl Unix {
     #[cold]
     fn follow_wall_clock(&self, elapsed: u64) {
-        let offset = wall_clock().saturating_sub(nanos(self.real_start.elapsed()));
+        let offset = unix_nanos().saturating_sub(saturating_nanos(self.real_start.elapsed()));
         if offset.saturating_sub(self.offset.load(Relaxed)) >= LEAST_STEP {
             self.offset.fetch_max(offset, Relaxed);
         }
@@ -71,7 +71,7 @@ impl Clock for TokioClock {
             Source::Tokio(unix) => unix,
             Source::Supplied(clock) => return clock(),
         };
-        let elapsed = nanos(unix.start.elapsed());
+        let elapsed = saturating_nanos(unix.start.elapsed());
         if elapsed >= unix.next_reading.load(Relaxed) {
             unix.follow_wall_clock(elapsed);
         }
@@ -80,17 +80,8 @@ impl Clock for TokioClock {
 
     fn catch_up(&self, to: Timestamp) {
         if let Source::Tokio(unix) = &*self.0 {
-            unix.offset.fetch_max(to.as_nanos().saturating_sub(nanos(unix.start.elapsed())), Relaxed);
+            unix.offset
+                .fetch_max(to.as_nanos().saturating_sub(saturating_nanos(unix.start.elapsed())), Relaxed);
         }
     }
-}
-
-/// Unix time in nanoseconds, as the system has it now.
-pub(crate) fn wall_clock() -> u64 {
-    SystemTime::UNIX_EPOCH.elapsed().map_or(0, nanos)
-}
-
-#[inline]
-pub(crate) fn nanos(span: Duration) -> u64 {
-    span.as_secs().saturating_mul(1_000_000_000).saturating_add(span.subsec_nanos().into())
 }

@@ -4,11 +4,10 @@ use std::borrow::Cow;
 use std::sync::{Mutex, MutexGuard};
 
 use tickgate::bindings::follow::{self, Correction, Costs, Reading, wall_time};
-use tickgate::bindings::{Amounts, decided_at};
+use tickgate::bindings::{Amounts, lock, unix_nanos};
 use tickgate::{Cost, Decision, Key, MAX_RULES, Policy, Timestamp};
 
-use crate::clock::wall_clock;
-use crate::{Error, lock};
+use crate::Error;
 
 /// The latest admissions of `acquire`, through all handles of a limiter.
 #[derive(Debug, Default)]
@@ -63,10 +62,9 @@ impl Response {
         peeked: &Decision,
         mark: u64,
     ) -> Correction {
-        let latency =
-            self.charged_at.map_or(0, |at| decided_at(peeked).as_nanos().saturating_sub(at.as_nanos()));
+        let latency = follow::latency(peeked, self.charged_at);
         let lines = self.lines.iter().map(|(name, value)| (name.as_str(), value.as_str()));
-        let reading = Reading::new(self.status, lines, wall_time(peeked, wall_clock()), latency);
+        let reading = Reading::new(self.status, lines, wall_time(peeked, unix_nanos()), latency);
         journal.correct(policy, self.key, (peeked, mark), &reading, self.charged_at)
     }
 }

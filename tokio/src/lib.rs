@@ -42,8 +42,6 @@ pub mod redis;
 #[cfg(feature = "tower")]
 pub mod tower;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 pub use clock::TokioClock;
 pub use concurrency::{ConcurrencyLimiter, Slot};
 pub use error::{Error, StoreError};
@@ -54,11 +52,6 @@ pub use tickgate::{
     ConcurrencyOptions, ConcurrencyStatus, Cost, Decision, Key, OnFull, Outcome, Policy, Reason, Refusal,
     Status, TableOptions, Timestamp,
 };
-
-/// Ignores poison: users' code never runs under a lock.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// Runs the Rust in the manual.
 #[cfg(doctest)]

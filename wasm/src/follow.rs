@@ -5,8 +5,9 @@
 
 use alloc::vec::Vec;
 
-use tickgate::bindings::decided_at;
-use tickgate::bindings::follow::{Attempt, Costs, Journal, Pacer, Poll, Reading, Settings, wall_time};
+use tickgate::bindings::follow::{
+    Attempt, Costs, Journal, Pacer, Poll, Reading, Settings, latency, wall_time,
+};
 use tickgate::{Cost, Key};
 use wasm_bindgen::prelude::wasm_bindgen;
 
@@ -69,7 +70,7 @@ impl RawJournal {
     ) -> bool {
         let peeked = decision::take(policy.0.rules().len());
         let charged_at = is_charged.then(|| timestamp(argument(-1.0)));
-        let latency = charged_at.map_or(0, |at| decided_at(&peeked).as_nanos().saturating_sub(at.as_nanos()));
+        let latency = latency(&peeked, charged_at);
         succeeds(|| {
             room_for(ROOM)?;
             let reading =

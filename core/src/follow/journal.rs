@@ -47,6 +47,11 @@ pub fn wall_time(peeked: &Decision, system: u64) -> u64 {
     if peeked.now >= YEAR_2001 { peeked.now } else { system }
 }
 
+/// How long ago the answered call was charged, or 0 if that is not known.
+pub fn latency(peeked: &Decision, charged_at: Option<Timestamp>) -> u64 {
+    charged_at.map_or(0, |at| peeked.now.saturating_sub(at.0))
+}
+
 /// The latest calls that `acquire` has admitted. A key's own state does not say which came after a
 /// response's.
 #[derive(Debug, Default)]

@@ -30,7 +30,7 @@ mod retry;
 mod server;
 
 pub use costs::Costs;
-pub use journal::{Correction, Journal, wall_time};
+pub use journal::{Correction, Journal, latency, wall_time};
 pub use pacer::{Landing, Pacer, Poll, Settings};
 pub use retry::Attempt;
 

@@ -1,7 +1,6 @@
 //! Waiting for a turn in a thread, and settling what it cost.
 
 use core::fmt;
-use core::task::Waker;
 use core::time::Duration;
 use std::time::Instant;
 
@@ -143,7 +142,7 @@ impl<'a> Permit<'a> {
         let ask = limiter.ask(key, cost)?;
         let decision = match limiter.pass(&ask)? {
             Some(decision) => decision,
-            None => wait(limiter, ask.clone(), timeout, &unparker())?,
+            None => wait(limiter, ask.clone(), timeout)?,
         };
         Ok(Self { limiter, ask, decision })
     }
@@ -152,19 +151,14 @@ impl<'a> Permit<'a> {
 /// The system runs or stalls all threads together.
 const THREADS: u64 = 0;
 
-fn wait(
-    limiter: &dyn Local,
-    ask: Ask<Plan>,
-    timeout: Duration,
-    waker: &Waker,
-) -> Result<Decision, AcquireError> {
-    let key = ask.key;
+fn wait(limiter: &dyn Local, ask: Ask<Plan>, timeout: Duration) -> Result<Decision, AcquireError> {
+    let (key, waker) = (ask.key, unparker());
     let ticket = match limiter.join(ask, THREADS, timeout, Instant::now) {
         (_, Progress::Ended(end)) => return end,
         (ticket, _) => ticket,
     };
     loop {
-        match limiter.poll(key, ticket, waker, Instant::now) {
+        match limiter.poll(key, ticket, &waker, Instant::now) {
             Progress::Sleep(until) => park_until(until),
             Progress::Ended(end) => return end,
             // Only the waiter itself could have left.

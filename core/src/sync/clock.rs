@@ -64,10 +64,14 @@ impl SystemClock {
 
     #[cold]
     fn follow_wall_clock(&self, elapsed: u64) {
-        let unix = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-        self.catch_up(Timestamp::ZERO.saturating_add(unix));
+        self.catch_up(Timestamp::saturating(unix_nanos()));
         self.wall.next_reading.store(elapsed.saturating_add(WALL_CLOCK_INTERVAL), Relaxed);
     }
+}
+
+/// Unix time as the system has it now, which a limiter's clock may have run ahead of.
+pub fn unix_nanos() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().map_or(0, saturating_nanos)
 }
 
 impl Clock for SystemClock {

@@ -13,6 +13,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 #[cfg(feature = "bindings")]
 pub use acquire::Local;
 pub use acquire::{AcquireError, Permit};
+#[cfg(feature = "bindings")]
+pub use clock::unix_nanos;
 pub use clock::{Clock, SystemClock};
 pub use concurrency::{SyncConcurrencyLimiter, SyncSlot};
 pub use keyed::SyncKeyedLimiter;
@@ -21,6 +23,6 @@ pub use single::SyncLimiter;
 /// Ignores poison: users' code never runs while a key's state is locked, and the limiter's own does not
 /// panic.
 #[inline]
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

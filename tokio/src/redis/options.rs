@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tickgate::Timestamp;
+use tickgate::bindings::saturating_nanos;
 use tickgate::bindings::store::{self, Scope, Settings, Store};
 
-use crate::clock::nanos;
 use crate::{Error, Limiter, StoreError, TokioClock};
 
 const MAX_TIMEOUT: Duration = Duration::from_secs(86_400);
@@ -121,7 +121,7 @@ impl RedisOptions {
             store: Store::Redis,
             prefix: self.prefix.clone(),
             scope: scope.map_err(|error| Error::Mistake(error.message().into()))?,
-            timeout: nanos(self.timeout),
+            timeout: saturating_nanos(self.timeout),
             on_failure: match self.on_failure {
                 OnFailure::Raise => store::OnFailure::Raise,
                 OnFailure::Allow => store::OnFailure::Allow,

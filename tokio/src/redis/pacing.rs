@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use tickgate::bindings::wait::{Ask, Booker, Lines, Ticket, refundable};
-use tickgate::bindings::{Amounts, Operation, Settlement};
+use tickgate::bindings::{Amounts, Operation, Settlement, saturating_nanos};
 use tickgate::{Cost, Decision, Key, Timestamp};
 use tokio::time::Instant;
 
@@ -11,7 +11,6 @@ use super::RedisLimiter;
 use super::limiter::NO_COST;
 use super::link::Outcome;
 use crate::Error;
-use crate::clock::nanos;
 use crate::follow::{Response, nothing};
 #[cfg(feature = "tower")]
 use crate::wait::Booking;
@@ -34,7 +33,7 @@ impl Booker for RedisLimiter {
     }
 
     fn book(&self, ask: &Ask<Self>, ticket: Ticket, max_wait: Duration) -> Option<Result<Decision, Error>> {
-        let call = match ask.terms.call(Operation::Reserve, (&ask.cost).into(), nanos(max_wait)) {
+        let call = match ask.terms.call(Operation::Reserve, (&ask.cost).into(), saturating_nanos(max_wait)) {
             Ok(call) => call,
             Err(error) => return Some(Err(error)),
         };

@@ -6,9 +6,8 @@ use std::sync::{Mutex, OnceLock};
 
 use http::{HeaderMap, HeaderName, HeaderValue};
 use tickgate::bindings::guard::{HEADER_NAMES, Headers, gather, merge};
+use tickgate::bindings::lock;
 use tickgate::http::Header;
-
-use crate::lock;
 
 /// [`HEADER_NAMES`], as HTTP/2 spells them.
 static NAMES: [HeaderName; HEADER_NAMES.len()] = [

@@ -5,13 +5,13 @@ use std::pin::Pin;
 use std::sync::Mutex;
 
 use tickgate::bindings::wait::{Ask, Local};
-use tickgate::bindings::{Amounts, Plan};
+use tickgate::bindings::{Amounts, Plan, lock};
 use tickgate::{Cost, Decision, Key, Policy};
 
 #[cfg(feature = "redis")]
 use crate::redis::{RedisLimiter, RedisPermit};
 use crate::wait::Booking;
-use crate::{Error, Limiter, lock};
+use crate::{Error, Limiter};
 
 /// Past this many, policies are parsed again when they are next used.
 const KEPT_POLICIES: usize = 1_024;
