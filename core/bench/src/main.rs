@@ -7,13 +7,15 @@ mod overload;
 mod scaling;
 mod setup;
 mod slots;
+mod supplied;
 mod tables;
 mod timing;
 
 fn main() {
-    let sections: [(&str, fn()); 7] = [
+    let sections: [(&str, fn()); 8] = [
         ("direct", direct::run),
         ("keyed", keyed::run),
+        ("supplied", supplied::run),
         ("tables", tables::run),
         ("scaling", scaling::run),
         ("changes", changes::run),
@@ -22,9 +24,7 @@ fn main() {
     ];
     let chosen: Vec<_> = std::env::args().skip(1).collect();
     if let Some(unknown) = chosen.iter().find(|&name| !sections.iter().any(|(known, _)| known == name)) {
-        eprintln!(
-            "no section {unknown:?}: choose from direct, keyed, tables, scaling, changes, slots and overload"
-        );
+        eprintln!("no section {unknown:?}: choose from {}", sections.map(|(name, _)| name).join(", "));
         std::process::exit(2);
     }
     for (name, run) in sections {

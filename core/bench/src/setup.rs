@@ -1,4 +1,4 @@
-//! The same limits, clock and keys for both libraries.
+//! The same limits and keys for both libraries, and fake clocks for the sections that supply the time.
 
 use std::net::Ipv4Addr;
 use std::num::NonZeroU32;
@@ -14,12 +14,13 @@ use tickgate::{Clock, Policy, Rate, SyncKeyedLimiter, TableOptions, Timestamp, T
 #[derive(Clone, Copy)]
 pub struct Case {
     pub admit: bool,
-    interval: Duration,
+    rate: Rate,
     burst: u32,
 }
 
-pub const ADMIT: Case = Case { admit: true, interval: Duration::from_millis(1), burst: u32::MAX };
-pub const DENY: Case = Case { admit: false, interval: Duration::from_secs(3_600), burst: 1 };
+// Both refill too slowly for a key to become idle during a run.
+pub const ADMIT: Case = Case { admit: true, rate: Rate::per_hour(300), burst: 200_000_000 };
+pub const DENY: Case = Case { admit: false, rate: Rate::per_day(24), burst: 1 };
 
 impl Case {
     pub fn name(self) -> &'static str {
@@ -27,7 +28,7 @@ impl Case {
     }
 
     pub fn bucket(self) -> TokenBucket {
-        std::hint::black_box(TokenBucket::with_burst(Rate::new(1, self.interval), self.burst.into()).unwrap())
+        std::hint::black_box(TokenBucket::with_burst(self.rate, self.burst.into()).unwrap())
     }
 
     pub fn policy(self) -> Policy {
@@ -36,7 +37,8 @@ impl Case {
 
     pub fn quota(self) -> Quota {
         let burst = NonZeroU32::new(self.burst).unwrap();
-        std::hint::black_box(Quota::with_period(self.interval).unwrap().allow_burst(burst))
+        let interval = Duration::from_nanos(self.rate.period_ns() / self.rate.limit());
+        std::hint::black_box(Quota::with_period(interval).unwrap().allow_burst(burst))
     }
 
     pub fn sync_keyed(self) -> SyncKeyedLimiter<FakeClock> {
@@ -78,4 +80,10 @@ pub fn address_key(nth: usize) -> String {
 /// As long as a UUID, and so held as a digest.
 pub fn long_key(nth: usize) -> String {
     format!("{:036x}", number_key(nth))
+}
+
+/// Seeded calls on `keys` keys, in random order.
+pub fn traffic<K>(keys: usize, make: fn(usize) -> K) -> Vec<K> {
+    let mut rng = fastrand::Rng::with_seed(1);
+    (0..500_000).map(|_| make(rng.usize(..keys))).collect()
 }
