@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, SystemTime};
 
 use fastrand::Rng;
-use support::{Answer, Op, SECOND, Spec, at, calls, hammer, keyed, policy, text};
-use tickgate::{Algorithm, Clock, OnFull, SyncKeyedLimiter, SyncLimiter, SystemClock, TableOptions};
+use support::{Answer, LAST, Op, SECOND, Spec, at, calls, hammer, keyed, policy, text};
+use tickgate::{Algorithm, Clock, Limiter, OnFull, SyncKeyedLimiter, SyncLimiter, SystemClock, TableOptions};
 
 #[test]
 fn threads_admit_exactly_the_limit() {
@@ -101,6 +101,79 @@ fn a_shared_limiter_decides_as_a_plain_one_for_timestamps_in_order() {
                 (_, answer) => assert_eq!(shared.allow(call.cost).map(Answer::Verdict), Ok(answer), "{text}"),
             }
         }
+    }
+}
+
+#[test]
+fn a_lone_bucket_decides_as_a_plain_one_whether_or_not_it_fits_in_a_word() {
+    for seed in 0..600 {
+        let mut rng = Rng::with_seed(seed);
+        // Rates with and without a common factor, and spans on both sides of what a word holds.
+        let (factor, pace) = (10u64.pow(rng.u32(..4)), rng.u64(1..=10 * SECOND) << rng.u32(..20));
+        let limit = (rng.u64(1..=9) << (rng.u32(..4) * rng.u32(..12))) * factor;
+        let period = rng.u64(1..=pace / factor + 1) * factor;
+        let text = format!("{limit}/{period}ns burst={}", limit * rng.u64(1..=3));
+        let (start, time) =
+            ([0, 1_800_000_000 * SECOND, LAST - 160 * pace][rng.usize(..3)], AtomicU64::new(0));
+        let shared = SyncLimiter::with_clock(policy(&text), || at(time.load(Ordering::Relaxed)));
+        let (twin, mut plain) = (shared.with_policy(policy(&text)), Limiter::new(policy(&text)));
+        for mut call in calls(&mut rng, start, pace, 1).take(150) {
+            let handle = if rng.u8(..20) == 0 { &twin } else { &shared };
+            // Mostly the calls that take no lock. A denied `allow(1)` does not keep its time, so none is made.
+            call.op = if rng.bool() { call.op } else { Op::Reserve { max_wait: 0 } };
+            call.cost = call.cost * limit.div_ceil(4) + u64::from(call.op == Op::Allow) * 2;
+            time.store(call.now, Ordering::Relaxed);
+            let answer = match call.op {
+                Op::Reserve { max_wait: 0 } => Answer::Decision(handle.check(call.cost).unwrap().into()),
+                _ => call.on_sync_one(handle),
+            };
+            assert_eq!(answer, call.on_one(&mut plain), "{text}: {call:?}");
+            if rng.u8(..30) == 0 {
+                let saved = shared.snapshot();
+                assert_eq!(saved, plain.snapshot(), "{text}");
+                assert_eq!((shared.restore(&saved), plain.restore(&saved)), (Ok(()), Ok(())));
+            }
+        }
+    }
+}
+
+#[test]
+fn a_backlog_from_another_rate_is_not_rounded_to_fit_in_a_word() {
+    let now = AtomicU64::new(0);
+    let slow = SyncLimiter::with_clock(policy("1/100ns"), || at(now.load(Ordering::Relaxed)));
+    assert!(slow.allow(1).unwrap());
+    now.store(1, Ordering::Relaxed);
+    // 99 grains are left, and a nanosecond now works off ten.
+    let fast = slow.with_policy(policy("10/100ns"));
+    let waits = [1, 1, 1].map(|cost| fast.check(cost).unwrap().reset_after_ns);
+    assert_eq!(waits, [20, 30, 40]);
+}
+
+#[test]
+fn a_lone_bucket_loses_no_charge_while_other_calls_take_its_lock() {
+    let limiter = SyncLimiter::with_clock(policy("50000/day"), || at(0));
+    let admitted = hammer(10_000, |thread, nth| match (thread, nth % 2) {
+        (0, 0) => limiter.reserve(1, Duration::ZERO).unwrap().allowed,
+        (0, _) => limiter.status().rules()[0].used > 50_000,
+        (_, 0) => limiter.allow(1).unwrap(),
+        _ => limiter.check(1).unwrap().allowed,
+    });
+    assert_eq!((admitted, limiter.status().rules()[0].used), (50_000, 50_000));
+}
+
+#[test]
+fn a_busy_thread_keeps_to_the_system_clock() {
+    let (clock, mut latest) = (SystemClock::new(), at(0));
+    let limiter = SyncLimiter::with_clock(policy("1000000000/s"), clock.clone());
+    for _ in 0..200 {
+        let before = clock.now();
+        for _ in 0..500 {
+            let now = limiter.check(1).unwrap().at.unwrap();
+            assert!(now >= latest.max(before));
+            latest = now;
+        }
+        // The bound that holds whatever the processor's counter does.
+        assert!(latest <= clock.now().saturating_add(Duration::from_micros(200)));
     }
 }
 

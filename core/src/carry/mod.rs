@@ -22,3 +22,5 @@ pub(crate) use handover::{Handover, carry_in_place};
 pub(crate) use kin::list;
 #[cfg(feature = "alloc")]
 pub use plan::Plan;
+#[cfg(feature = "std")]
+pub(crate) use plan::bucket_decision;

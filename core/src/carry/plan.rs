@@ -5,13 +5,14 @@ use core::ops::Deref;
 
 use siphasher::sip128::{Hasher128, SipHasher24};
 
-use crate::algorithm::{Shape, Steps, TokenBucket};
+use crate::algorithm::{Shape, Steps, TokenBucket, backlog};
 use crate::bounds::MAX_AMOUNT;
 use crate::decision::{Decision, RuleDecision};
 use crate::policy::{Cost, Fit, Policy};
 use crate::snapshot::put_policy;
 use crate::table::size_class;
 use crate::time::Moment;
+use crate::wide::div_ceil;
 
 // `Rc` would keep a limiter from being sent to another thread.
 #[cfg(target_has_atomic = "ptr")]
@@ -30,7 +31,7 @@ pub struct Plan {
     // is a cache miss that takes longer than the decision.
     state_words: usize,
     pub(crate) class: u8,
-    lone_bucket: Option<TokenBucket>,
+    pub(crate) lone_bucket: Option<TokenBucket>,
 }
 
 impl Plan {
@@ -92,10 +93,25 @@ impl Plan {
             bucket.charge(words, at, amount);
             *closed_until = at;
         }
-        let left = bucket.remaining_with_hint(words, moment.time);
-        let figures = RuleDecision::of_key(moment, *closed_until, left, bucket.idle_at(words));
-        fit.decision::<1>(moment, *closed_until, [figures].into_iter()).widen()
+        bucket_decision(bucket, words, moment.time, moment, *closed_until, fit)
     }
+}
+
+/// `Policy::report` for a lone bucket. Its `words` may count from another origin, and have `moment` at `time`.
+#[inline(always)]
+pub(crate) fn bucket_decision(
+    bucket: &TokenBucket,
+    words: &[u64],
+    time: u64,
+    moment: Moment,
+    closed_until: u64,
+    fit: Fit,
+) -> Decision {
+    // The backlog most often fits in one word, where its end does not, and so is quicker to divide.
+    let drain_time = div_ceil(backlog::grains(bucket.rate(), words, time), bucket.rate().limit);
+    let (left, idle_at) = (bucket.remaining_with_hint(words, time), moment.time.saturating_add(drain_time));
+    let figures = RuleDecision::of_key(moment, closed_until, left, idle_at);
+    fit.decision::<1>(moment, closed_until, [figures].into_iter()).widen()
 }
 
 impl PartialEq for Plan {

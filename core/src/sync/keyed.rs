@@ -160,14 +160,17 @@ impl<C: Clock> SyncKeyedLimiter<C> {
     /// policy's units.
     #[inline(always)]
     pub fn allow<'c>(&self, key: impl Into<Key>, cost: impl Into<Cost<'c>>) -> Result<bool, Error> {
-        let (key, cost, now) = (key.into(), cost.into(), self.clock.now());
-        self.shard(key).allow(&self.plan, key, cost, now)
+        let (key, cost, now) = (key.into(), cost.into(), self.reading());
+        let hash = self.index.hash(key);
+        self.shard_of(hash).allow_hashed(&self.plan, key, hash, cost, now)
     }
 
     /// Like [`allow`](Self::allow), with what is left and, for a denial, how long to wait.
-    #[inline]
+    #[inline(always)]
     pub fn check<'c>(&self, key: impl Into<Key>, cost: impl Into<Cost<'c>>) -> Result<Decision, Error> {
-        self.reserve(key, cost, Duration::ZERO)
+        let (key, cost, now) = (key.into(), cost.into(), self.reading());
+        let hash = self.index.hash(key);
+        self.shard_of(hash).check_hashed(&self.plan, key, hash, cost, now)
     }
 
     /// The decision that [`check`](Self::check) would make, with nothing charged or stored.
@@ -356,14 +359,28 @@ impl<C: Clock> SyncKeyedLimiter<C> {
     /// A table places keys by the hash's high half and tags them by the top of the low half, so
     /// the lowest bits are free to choose a shard.
     #[inline]
-    fn shard_number(&self, key: Key) -> usize {
-        self.index.hash(key) as usize & (self.shards.len() - 1)
+    fn shard_number(&self, hash: u64) -> usize {
+        hash as usize & (self.shards.len() - 1)
     }
 
     #[inline(always)]
     #[expect(clippy::indexing_slicing, reason = "the number is masked to the length")]
+    fn shard_of(&self, hash: u64) -> MutexGuard<'_, Keys> {
+        lock(&self.shards[self.shard_number(hash)].0)
+    }
+
+    #[inline]
     fn shard(&self, key: Key) -> MutexGuard<'_, Keys> {
-        lock(&self.shards[self.shard_number(key)].0)
+        self.shard_of(self.index.hash(key))
+    }
+
+    /// The time of a call. The system's clock is read while the key's entry comes from memory, which hides
+    /// its cost. Any other is the user's code, and must run before the lock.
+    #[inline(always)]
+    fn reading(&self) -> impl FnOnce() -> Timestamp {
+        let clock = self.clock.as_system().ok_or_else(|| self.clock.now());
+        #[inline(always)]
+        move || clock.map_or_else(|read| read, SystemClock::quick_now)
     }
 
     /// Always in the same order, so that two callers cannot deadlock.
@@ -411,7 +428,9 @@ impl<C: Clock> SyncKeyedLimiter<C> {
         tables.first().map_or(Ok(()), |first| stored.check_accounts(first))?;
         tables.iter_mut().for_each(|table| table.restart(stored.time));
         stored.accounts(&mut |key, account| {
-            tables.get_mut(self.shard_number(key)).is_some_and(|table| table.load(key, &account))
+            tables
+                .get_mut(self.shard_number(self.index.hash(key)))
+                .is_some_and(|table| table.load(key, &account))
         })?;
         Ok(Timestamp(stored.time))
     }
@@ -423,7 +442,7 @@ impl<C: Clock> SyncKeyedLimiter<C> {
     ) -> Result<Timestamp, SnapshotError> {
         shards.iter_mut().for_each(|shard| shard.0.table.restart(opened.time));
         for record in opened.records() {
-            if let Some(shard) = shards.get_mut(self.shard_number(record.key)) {
+            if let Some(shard) = shards.get_mut(self.shard_number(self.index.hash(record.key))) {
                 snapshot::load_key(&mut shard.0.table, opened, &record)?;
             }
         }

@@ -7,6 +7,7 @@ use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::Relaxed;
 use core::time::Duration;
 
+use super::lent::LentBucket;
 use crate::bounds::check_span;
 use crate::carry::{Account, Plan, Remembered};
 use crate::decision::Decision;
@@ -24,11 +25,28 @@ pub struct LoneKey {
     remembered: Vec<Remembered<'static>>,
     /// The note of the one handle that may be denying calls without the lock.
     spent_until: Option<Arc<AtomicU64>>,
+    /// The handle's bucket that has the state and the time, until `recall`.
+    lent: Option<Arc<LentBucket>>,
 }
 
 impl LoneKey {
     pub fn new(plan: Plan) -> Self {
-        Self { limiter: Limiter::new(plan), remembered: Vec::new(), spent_until: None }
+        Self { limiter: Limiter::new(plan), remembered: Vec::new(), spent_until: None, lent: None }
+    }
+
+    /// Lets the handle of `plan` decide by its `bucket`, without the lock, if the state fits in it.
+    pub fn lend(&mut self, plan: &Plan, bucket: &Arc<LentBucket>) {
+        if self.is_settled(plan) {
+            self.lent = bucket.borrow(&self.limiter.storage, self.limiter.time).map(|()| Arc::clone(bucket));
+        }
+    }
+
+    /// Takes the state back. It comes before every other use.
+    #[inline]
+    pub fn recall(&mut self) {
+        if let Some(bucket) = self.lent.take() {
+            bucket.give_back(&mut self.limiter.storage, &mut self.limiter.time);
+        }
     }
 
     #[inline(always)]

@@ -3,7 +3,9 @@
 mod acquire;
 mod clock;
 mod concurrency;
+mod counter;
 mod keyed;
+mod lent;
 mod lone;
 mod park;
 mod single;

@@ -2,7 +2,8 @@
 
 use core::time::Duration;
 
-use super::{Entries, Growing, KeyedLimiter, note_verdict, state_of_mut};
+use super::processor::prefetch;
+use super::{Entries, Growing, KeyedLimiter, has_key, note_verdict, state_of_mut};
 use crate::carry::Plan;
 use crate::decision::Decision;
 use crate::error::Error;
@@ -47,25 +48,55 @@ impl Keys {
         changed.is_none_or(|changed| changed.table.account(plan, key).has_memory_for(plan))
     }
 
+    #[cfg(feature = "bindings")]
     #[inline(always)]
     pub fn allow(&mut self, plan: &Plan, key: Key, cost: Cost<'_>, now: Timestamp) -> Result<bool, Error> {
-        let table = &mut self.0.table;
-        if let Some(changed) = &mut table.memory.changed {
-            return changed.table.allow(plan, key, cost, now);
-        }
-        // The caller's plan is in the cache, where each shard's copy of it may not be.
-        debug_assert!(*plan == self.0.policy, "the table does not expect this plan");
-        if let Some(amount) = plan.lone_amount(cost)
-            && let Some(number) = table.find_inline(key)
-        {
-            return Ok(table.allow_at(
+        self.allow_hashed(plan, key, self.0.table.memory.index().hash(key), cost, || now)
+    }
+
+    /// `allow`, for a caller that has the key's `hash`. It reads `now` as late as it can.
+    #[inline(always)]
+    pub(crate) fn allow_hashed(
+        &mut self,
+        plan: &Plan,
+        key: Key,
+        hash: u64,
+        cost: Cost<'_>,
+        now: impl FnOnce() -> Timestamp,
+    ) -> Result<bool, Error> {
+        let (found, now) = self.find_plain(plan, key, hash, cost, now);
+        match (found, &mut self.0.table.memory.changed) {
+            (Some((number, amount)), _) => Ok(self.0.table.allow_at(
                 number,
                 now,
                 #[inline(always)]
                 |state, time| plan.allow_lone(state, time, amount),
-            ));
+            )),
+            (None, Some(changed)) => changed.table.allow(plan, key, cost, now),
+            (None, None) => self.0.allow_any(key, cost, now),
         }
-        self.0.allow_any(key, cost, now)
+    }
+
+    /// `check`, as `allow_hashed` is `allow`.
+    #[inline(always)]
+    pub(crate) fn check_hashed(
+        &mut self,
+        plan: &Plan,
+        key: Key,
+        hash: u64,
+        cost: Cost<'_>,
+        now: impl FnOnce() -> Timestamp,
+    ) -> Result<Decision, Error> {
+        let (found, now) = self.find_plain(plan, key, hash, cost, now);
+        let Some((number, amount)) = found else {
+            return self.reserve_any(plan, key, cost, Duration::ZERO, now);
+        };
+        let table = &mut self.0.table;
+        let (moment, entry) = (Moment::advance(&mut table.time, now), table.memory.entry_mut(number));
+        let decision = plan.reserve(state_of_mut(entry), moment, &[amount], 0);
+        note_verdict(entry, decision.allowed);
+        table.calls.count(decision.allowed);
+        Ok(decision)
     }
 
     #[inline]
@@ -77,20 +108,55 @@ impl Keys {
         max_wait: Duration,
         now: Timestamp,
     ) -> Result<Decision, Error> {
-        // As in `allow`, the commonest call goes by the plan's own copy of its rule.
-        let table = &mut self.0.table;
-        if table.memory.changed.is_none()
-            && max_wait.is_zero()
-            && let Some(amount) = plan.lone_amount(cost)
-            && let Some(number) = table.find_inline(key)
-        {
-            let (moment, entry) = (Moment::advance(&mut table.time, now), table.memory.entry_mut(number));
-            let decision = plan.reserve(state_of_mut(entry), moment, &[amount], 0);
-            note_verdict(entry, decision.allowed);
-            table.calls.count(decision.allowed);
-            return Ok(decision);
+        if max_wait.is_zero() {
+            return self.check_hashed(plan, key, self.0.table.memory.index().hash(key), cost, || now);
         }
+        self.reserve_any(plan, key, cost, max_wait, now)
+    }
+
+    #[inline(never)]
+    fn reserve_any(
+        &mut self,
+        plan: &Plan,
+        key: Key,
+        cost: Cost<'_>,
+        max_wait: Duration,
+        now: Timestamp,
+    ) -> Result<Decision, Error> {
         under!(plan, self.as_mut().reserve(key, cost, max_wait, now))
+    }
+
+    /// The entry and the amount of the commonest call, on a known key under a table's only rule; and its time.
+    ///
+    /// In a large table the entry takes longer to come from memory than all the rest of the call. So it is
+    /// asked for first, and looked at only once the clock has been read.
+    #[inline(always)]
+    fn find_plain(
+        &self,
+        plan: &Plan,
+        key: Key,
+        hash: u64,
+        cost: Cost<'_>,
+        now: impl FnOnce() -> Timestamp,
+    ) -> (Option<(usize, u64)>, Timestamp) {
+        // Once the keys are in a mixed table, this memory is empty.
+        let memory = &self.0.table.memory;
+        debug_assert!(
+            memory.changed.is_some() || *plan == self.0.policy,
+            "the table does not expect this plan"
+        );
+        debug_assert!(hash == memory.index().hash(key), "the hash has another seed");
+        let Ok((_, number)) = memory.index().probe(memory.slots(), hash, |_| true) else {
+            return (None, now());
+        };
+        let entry = memory.entry(number);
+        if let [first, .., last] = entry {
+            prefetch(first);
+            prefetch(last);
+        }
+        let now = now();
+        // The caller's plan is in the cache, where each shard's copy of it may not be.
+        (plan.lone_amount(cost).filter(|_| has_key(entry, key)).map(|amount| (number, amount)), now)
     }
 
     pub fn peek(&self, plan: &Plan, key: Key, cost: Cost<'_>, now: Timestamp) -> Result<Decision, Error> {

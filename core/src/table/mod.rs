@@ -19,6 +19,8 @@ mod keys;
 mod mixed;
 #[cfg(feature = "alloc")]
 mod options;
+#[cfg(any(feature = "std", feature = "bindings"))]
+pub(crate) mod processor;
 #[cfg(feature = "alloc")]
 mod quota;
 mod room;
@@ -135,6 +137,15 @@ fn key_of(entry: &[u64]) -> Key {
     Key([low, high & !DENIED])
 }
 
+/// Word by word: a wide comparison would wait for the key to be stored and loaded again.
+#[inline(always)]
+fn has_key(entry: &[u64], Key([low, high]): Key) -> bool {
+    match *entry {
+        [found_low, found_high, ..] => (found_low ^ low) | ((found_high ^ high) & !DENIED) == 0,
+        _ => false,
+    }
+}
+
 #[inline]
 fn state_of(entry: &[u64]) -> &[u64] {
     in_bounds(entry.get(KEY_WORDS..))
@@ -202,13 +213,8 @@ impl<M: Entries> Table<M> {
     /// `find`, for the calls whose speed is worth a copy of it.
     #[cfg_attr(not(target_os = "none"), inline(always))]
     fn find_inline(&self, key: Key) -> Option<usize> {
-        let (index, Key([low, high])) = (self.memory.index(), key);
-        // Word by word: a wide comparison would wait for the key to be stored and loaded again.
-        let has_key = |number| match *self.memory.entry(number) {
-            [found_low, found_high, ..] => (found_low ^ low) | ((found_high ^ high) & !DENIED) == 0,
-            _ => false,
-        };
-        index.probe(self.memory.slots(), index.hash(key), has_key).ok().map(|(_, number)| number)
+        let (index, is_wanted) = (self.memory.index(), |number| has_key(self.memory.entry(number), key));
+        index.probe(self.memory.slots(), index.hash(key), is_wanted).ok().map(|(_, number)| number)
     }
 
     /// Lets `allow` decide on the state of entry `number` at the table's time, and notes the verdict.
