@@ -1,7 +1,9 @@
 //! The core's guard, for the middleware.
 
+use std::net::Ipv4Addr;
 use std::sync::Mutex;
 
+use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 use pyo3::sync::PyOnceLock;
@@ -12,8 +14,8 @@ use tickgate::http::{ClientKeys, HeaderStyle};
 use crate::arguments::{Given, count, text};
 use crate::decision::Decision;
 use crate::errors::{invalid, wrong_value};
-use crate::lock;
 use crate::policy::Policy;
+use crate::{lock, raw_headers};
 
 pub fn header_style(style: &str) -> PyResult<HeaderStyle> {
     match style {
@@ -88,6 +90,46 @@ impl Guard {
         let peer = peer.to_string_lossy();
         let (key, warning) = self.0.client(&peer, Some(&forwarded_for.to_string_lossy()));
         (key.as_str().into(), warning)
+    }
+
+    /// The default key of an ASGI `scope` that comes straight from an IPv4 address: its peer, as it is.
+    fn direct_client<'py>(&self, scope: &Bound<'py, PyAny>) -> Option<Bound<'py, PyString>> {
+        let py = scope.py();
+        let (peer, _): (Bound<'py, PyString>, Bound<'py, PyAny>) =
+            scope.get_item(intern!(py, "client")).ok()?.extract().ok()?;
+        // The parser takes only an address's one spelling.
+        let address: Ipv4Addr = peer.to_str().ok()?.parse().ok()?;
+        let is_direct = !self.0.may_be_proxy(Some((address, 0).into()))
+            || raw_headers::join_forwarded_for(&scope.get_item(intern!(py, "headers")).ok()?)
+                .ok()?
+                .is_empty();
+        is_direct.then_some(peer)
+    }
+
+    /// The headers of a guard's only limit, whose one `check` needs no passage.
+    fn lone_headers(&self, decision: &Decision) -> Headers {
+        let mut headers = Headers::with_capacity(4);
+        self.0.lone_headers(&decision.policy.get().0, &decision.core, |header| {
+            let mut value = String::with_capacity(64);
+            // Writing to a string cannot fail.
+            let _ = header.write_value(&mut value);
+            headers.push((header.name(), value));
+        });
+        headers
+    }
+
+    /// `add_raw_headers` with the `lone_headers`, which Python then need not make.
+    fn add_lone_headers<'py>(
+        &self,
+        decision: &Decision,
+        lines: Bound<'py, PyAny>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let own = self.lone_headers(decision);
+        Ok(if own.is_empty() { lines } else { raw_headers::add(&lines, &own, true)?.into_any() })
+    }
+
+    fn slack(&self, decision: &Decision) -> u64 {
+        guard::slack(&decision.core)
     }
 }
 

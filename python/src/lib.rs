@@ -11,6 +11,7 @@ mod guard;
 mod limiter;
 mod operation;
 mod policy;
+mod raw_headers;
 mod records;
 mod shortcut;
 mod slot;
@@ -47,6 +48,8 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(arguments::nanoseconds, module)?)?;
     module.add_function(wrap_pyfunction!(guard::address_key, module)?)?;
     module.add_function(wrap_pyfunction!(guard::merge_headers, module)?)?;
+    module.add_function(wrap_pyfunction!(raw_headers::add_raw_headers, module)?)?;
+    module.add_function(wrap_pyfunction!(raw_headers::join_forwarded_for, module)?)?;
     module.add_function(wrap_pyfunction!(shortcut::add_shortcuts, module)?)?;
     module.add_function(wrap_pyfunction!(slot::check_outcome, module)?)?;
     module.add_function(wrap_pyfunction!(slot::outcome_of_end, module)?)?;

@@ -5,17 +5,17 @@
 //! methods in limiter.rs. All of the package's `unsafe` is in this file, and relies on the GIL.
 
 use std::ffi::CStr;
-use std::sync::OnceLock;
-use std::time::Duration;
+use std::sync::{OnceLock, PoisonError};
 
 use pyo3::exceptions::PyTypeError;
 use pyo3::ffi::{self, Py_ssize_t, PyCFunctionFastWithKeywords, PyMethodDef, PyObject};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyType};
-use tickgate::{Key, Timestamp};
+use tickgate::bindings::Keys;
+use tickgate::{Key, SystemClock};
 
-use crate::decision::Decision;
 use crate::limiter::Limiter;
+use crate::table::Seat;
 
 static FULL_ALLOW: OnceLock<PyCFunctionFastWithKeywords> = OnceLock::new();
 static FULL_CHECK: OnceLock<PyCFunctionFastWithKeywords> = OnceLock::new();
@@ -76,8 +76,8 @@ macro_rules! shortcut {
                 let py = Python::assume_attached();
                 let limiter = Borrowed::from_ptr(py, this).cast_unchecked::<Limiter>();
                 if let Some((key, cost)) = plain_arguments(args, count, keywords)
-                    && let Some(now) = limiter.get().time_source().system_now()
-                    && let Some(answer) = $answer(py, limiter.get(), key, cost, now)
+                    && let Some(clock) = limiter.get().time_source().known_system()
+                    && let Some(answer) = $answer(py, limiter.get(), key, cost, clock)
                 {
                     return answer.into_ptr();
                 }
@@ -147,6 +147,25 @@ unsafe fn plain_cost(cost: *mut PyObject) -> Option<u64> {
     }
 }
 
+/// A pointer through which `part` of a frozen `object` may be changed.
+#[inline(always)]
+fn inside<O, P>(object: &Py<O>, part: &P) -> *mut P {
+    object.as_ptr().with_addr(std::ptr::from_ref(part).addr()).cast()
+}
+
+/// The keys and the seat of `limiter`, without the two atomic instructions of their lock.
+///
+/// # Safety
+/// No Python code runs, and the table is not locked, while the result is in use.
+#[inline(always)]
+#[expect(clippy::mut_from_ref, reason = "the GIL makes it the only one")]
+unsafe fn unlocked<'a>(_: Python<'_>, limiter: &'a Limiter) -> (&'a mut Keys, &'a Seat) {
+    // SAFETY: whoever takes the lock keeps the GIL and runs no Python code until it is free again. So
+    // nobody has it now, or a reference to what it guards.
+    let shared = unsafe { &mut *inside(&limiter.table, &limiter.table.get().shared) };
+    shared.get_mut().unwrap_or_else(PoisonError::into_inner).parts(limiter.seat)
+}
+
 // A call that fails has changed nothing, so the full method can make it again and raise the error.
 
 #[inline(always)]
@@ -155,11 +174,12 @@ fn verdict<'py>(
     limiter: &Limiter,
     key: Key,
     cost: u64,
-    now: Timestamp,
+    clock: &SystemClock,
 ) -> Option<Bound<'py, PyAny>> {
-    let mut shared = limiter.table.get().lock();
-    let (keys, seat) = shared.parts(limiter.seat);
-    let allowed = keys.allow(&seat.plan, key, cost.into(), now).ok()?;
+    // SAFETY: the result is not used after this call, which runs no Python code.
+    let (keys, seat) = unsafe { unlocked(py, limiter) };
+    let allowed =
+        keys.allow_hashed(&seat.plan, key, keys.hash(key), cost.into(), || clock.quick_now()).ok()?;
     Some(PyBool::new(py, allowed).to_owned().into_any())
 }
 
@@ -170,18 +190,18 @@ fn decision<'py>(
     limiter: &Limiter,
     key: Key,
     cost: u64,
-    now: Timestamp,
+    clock: &SystemClock,
 ) -> Option<Bound<'py, PyAny>> {
     let table = limiter.table.get();
     // SAFETY: the table keeps its spares alive.
     let spare = table.spares.iter().find(|spare| unsafe { ffi::Py_REFCNT(spare.as_ptr()) } == 1)?;
-    let place = spare.as_ptr().with_addr(std::ptr::from_ref(spare.get()).addr()).cast::<Decision>();
-    // SAFETY: `place` is inside the object. Only the table refers to that, Python cannot find
-    // it, and no reference to its contents is live.
-    let place = unsafe { &mut *place };
-    let mut shared = table.lock();
-    let (keys, seat) = shared.parts(limiter.seat);
-    place.core = keys.reserve(&seat.plan, key, cost.into(), Duration::ZERO, now).ok()?;
+    // SAFETY: only the table refers to the spare, Python cannot find it, and no reference to its contents
+    // is live.
+    let place = unsafe { &mut *inside(spare, spare.get()) };
+    // SAFETY: the result is not used after this call, which runs no Python code.
+    let (keys, seat) = unsafe { unlocked(py, limiter) };
+    let (hash, put) = (keys.hash(key), |decision| place.core = decision);
+    keys.check_hashed(&seat.plan, key, hash, cost.into(), || clock.quick_now(), put).ok()?;
     if !place.policy.is(&seat.policy) {
         // Freeing a policy runs no Python code.
         std::mem::replace(&mut place.policy, seat.policy.clone_ref(py)).drop_ref(py);

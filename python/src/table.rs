@@ -13,7 +13,7 @@ use crate::time_source::TimeSource;
 
 #[pyclass(frozen, module = "tickgate._native")]
 pub struct Table {
-    shared: Mutex<Shared>,
+    pub shared: Mutex<Shared>,
     pub time_source: TimeSource,
     /// Decisions for shortcut.rs to reuse. A loop still holds its last one while it makes the next.
     pub spares: [Py<Decision>; 2],

@@ -55,10 +55,10 @@ impl TimeSource {
         }
     }
 
-    /// The time, if the limiter is known to run on the system's clock.
+    /// The system's clock, if the limiter is known to run on it.
     #[inline]
-    pub fn system_now(&self) -> Option<Timestamp> {
-        (self.custom.is_none() && self.source.load(Relaxed) == CLOCK).then(|| self.system.now())
+    pub fn known_system(&self) -> Option<&SystemClock> {
+        (self.custom.is_none() && self.source.load(Relaxed) == CLOCK).then_some(&self.system)
     }
 
     /// Holds later calls to the source of one that succeeded.

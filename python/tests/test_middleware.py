@@ -213,3 +213,56 @@ def test_a_websocket_handshake_is_one_request_and_lifespan_is_none(extensions, r
     middleware = asgi.RateLimitMiddleware(app, "1/hour")
     messages = [asyncio.run(first_message(kind)) for kind in ("lifespan", "websocket", "websocket")]
     assert messages == ["lifespan.accept", "websocket.accept", refusal]
+
+
+def messages_of(limits, options, scope, lines):
+    """What three requests are sent, and the decisions that their handlers are shown."""
+    sent = []
+
+    async def app(scope, receive, send):
+        sent.append(repr(scope["state"]["tickgate"]))
+        await send({"type": "http.response.start", "status": 200, "headers": iter(lines)})
+
+    async def send(message):
+        sent.append({**message, "headers": [tuple(line) for line in message.get("headers", ())]})
+
+    middleware = asgi.RateLimitMiddleware(app, limits, **options)
+    for _ in range(3):
+        asyncio.run(middleware({"type": "http", **scope}, None, send))
+    return sent
+
+
+@pytest.mark.parametrize("style", ["draft-10", "x-ratelimit", "retry-after"])
+@pytest.mark.parametrize(
+    ("peer", "proxies", "key"),
+    [
+        (("192.0.2.1", 1), 0, "192.0.2.1"),
+        (["192.0.2.1", 1], 0, "192.0.2.1"),
+        (("192.0.2.1", 1), 1, "198.51.100.7"),
+        (("10.0.0.1", 1), 0, "10.0.0.1"),
+        (("::ffff:192.0.2.1", 1), 0, "192.0.2.1"),
+        (None, 1, "198.51.100.7"),
+    ],
+)
+def test_one_plain_limit_answers_as_one_among_several(style, peer, proxies, key):
+    scope = {"client": peer, "headers": [[b"X-Forwarded-For", b"198.51.100.7"]]}
+    options = {"headers": style, "trusted_proxies": proxies}
+    for lines in [], [[b"X-Name", b"\xe9"], (b"RateLimit", b'"\xe9";r=0;t=9'), (b"etag", bytearray(b"1"))]:
+        limiters = [frozen("2/hour") for _ in range(3)]
+        plain, keyed, among = (Limit(limiter, name="api") for limiter in limiters)
+        keyed.key = lambda request: None
+        sent = messages_of([among, Limit("9/s", name="trial", dry_run=True)], options, scope, lines)
+        assert [message["status"] for message in sent if "status" in message] == [200, 200, 429]
+        assert messages_of(plain, options, scope, lines) == messages_of(keyed, options, scope, lines) == sent
+        assert [limiter.status(key)[0].used for limiter in limiters] == [2, 2, 2]
+
+
+def test_a_response_keeps_its_own_lines_byte_for_byte():
+    lines = [[b"X-Name", b"\xe9"], (b"RateLimit", b'"\xe9";r=0;t=9'), (b"etag", b"1")]
+    _, start, *_ = messages_of(frozen("2/hour"), {"key": "all"}, {}, lines)
+    assert start["headers"] == [
+        (b"x-name", b"\xe9"),
+        (b"etag", b"1"),
+        (b"ratelimit-policy", b'"default";q=2;w=3600'),
+        (b"ratelimit", b'"\xe9";r=0;t=9, "default";r=1;t=1800'),
+    ]

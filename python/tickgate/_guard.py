@@ -2,7 +2,7 @@
 
 import inspect
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, MutableMapping, Sequence
 from math import inf
 from types import AsyncGeneratorType, GeneratorType
 from typing import Any, NamedTuple
@@ -12,12 +12,13 @@ from ._calls import Ask, result_of, when_done
 from ._concurrency import HangUp, InFlightLimiter, Releases
 from ._headers import Headers
 from ._holding import Holding, note_shed
+from ._limiter import Limiter
 from ._native import Decision, Operation, Passage
 from ._options import LimitDecision, Limits, Options, RateCheck, SlotCheck, read_checks
 from ._overloaded import OverloadedError
 from ._pacing import Pacing, Permit
 from ._request import Request
-from ._types import Duration, Key
+from ._types import Cost, Duration, Key
 
 # Where a request's scope or environ keeps the outermost guard, and the slack and decision that bind so far.
 _BINDING = "tickgate.binding"
@@ -100,7 +101,7 @@ class Guard:
         self._checks = read_checks(limits, options)
         self.on_denied, self._exempt = options.get("on_denied"), options.get("exempt")
         self.has_slots = any(isinstance(each, SlotCheck) for each in self._checks)
-        self._core = _native.Guard(
+        self.core = _native.Guard(
             [
                 (each.name, each.limiter._policy, each.limiter._lines.remote, each.dry_run)
                 if isinstance(each, RateCheck)
@@ -112,12 +113,20 @@ class Guard:
             options.get("trusted_proxies", 0),
             options.get("ipv6_prefix", 56),
         )
-        self._names = self._core.names()
+        self._names = self.core.names()
         self._is_followed = any(
             each.on_decision is not None or (isinstance(each, RateCheck) and each.settle is not None)
             for each in self._checks
         )
         self._has_warned = False
+        only, *others = self._checks
+        # One rate in this process is settled by one `check`, with no passage.
+        self._is_lone = not (others or only.dry_run) and isinstance(only.limiter, Limiter)
+        # Its limiter, key and cost, if a request runs none of the user's functions.
+        self.plain: tuple[Any, Key | None, Cost] | None = None
+        if self._is_lone and not self._is_followed and isinstance(only, RateCheck):
+            is_fixed = not any(map(callable, [only.key, only.cost, only.policy, self._exempt]))
+            self.plain = (only.limiter, only.key, only.cost) if is_fixed else None
 
     def check_mode(self, mode: Mode) -> None:
         """Refuse at start-up what would have to be awaited where nothing can be."""
@@ -137,7 +146,7 @@ class Guard:
                     raise TypeError(f"WSGI cannot await {name}, which is an async function")
 
     def client_key(self, peer: str, forwarded_for: str) -> str:
-        key, warning = self._core.client(peer, forwarded_for)
+        key, warning = self.core.client(peer, forwarded_for)
         if warning and not self._has_warned:
             self._has_warned = True
             _logger.warning("%s (trusted_proxies).", warning)
@@ -148,13 +157,9 @@ class Guard:
     ) -> Verdict:
         """`request` is what the user's functions get: `origin` itself, or the framework's own."""
         verdict = Verdict(request, mode)
-        outermost, least_slack, verdict.decision = origin.raw.get(_BINDING, (self, inf, None))
-        # A test or a retry may send the same request again.
-        if outermost is self:
-            least_slack, verdict.decision = inf, None
         if self._exempt is not None and await mode.call("exempt", self._exempt, request):
+            verdict.decision = self.bind(origin.raw, None, inf)
             return verdict
-        passage = Passage(self._core)
         asks: list[Any] = []
         for check in self._checks:
             key = await mode.call("key", check.key, request) if callable(check.key) else check.key
@@ -164,7 +169,6 @@ class Guard:
                 priority = check.priority
                 if callable(priority):
                     priority = await mode.call("priority", priority, request)
-                passage.add_slot()
                 asks.append(_SlotAsk(check.limiter, key, 0 if priority is None else priority, check.timeout))
                 continue
             limiter, cost = check.limiter, check.cost
@@ -172,15 +176,16 @@ class Guard:
                 cost = await mode.call("cost", cost, request)
             if check.policy is not None:
                 limiter = check.limiter_under(await mode.call("policy", check.policy, request))
-            policy = limiter._policy
-            passage.add(policy, cost)
-            asks.append(Ask(limiter, policy, key, cost))
-        decisions = await _pass(passage, asks, verdict, origin, mode.is_blocking, hang_up)
-        verdict.headers = passage.headers()
-        index, slack = passage.binding()
-        if slack <= least_slack:
-            verdict.decision = decisions[index]
-            origin.raw[_BINDING] = outermost, slack, verdict.decision
+            asks.append(Ask(limiter, limiter._policy, key, cost))
+        if self._is_lone:
+            decisions = {0: asks[0].start(Operation.Reserve, 0)}
+            self.conclude(verdict, origin.raw, decisions[0])
+        else:
+            passage = Passage(self.core)
+            decisions = await _pass(passage, asks, verdict, origin, mode.is_blocking, hang_up)
+            verdict.headers = passage.headers()
+            index, slack = passage.binding()
+            verdict.decision = self.bind(origin.raw, decisions[index], slack)
         if self._is_followed:
             verdict.unsettled = [] if verdict.denial is not None else self._permits(asks, decisions)
             try:
@@ -189,6 +194,20 @@ class Guard:
                 verdict.fail(error)
                 raise
         return verdict
+
+    def conclude(self, verdict: Verdict, raw: MutableMapping[str, Any], decision: Decision) -> None:
+        """Fill in the verdict of a lone rate."""
+        verdict.denial = None if decision else decision
+        verdict.headers = self.core.lone_headers(decision)
+        verdict.decision = self.bind(raw, decision, self.core.slack(decision))
+
+    def bind(self, raw: MutableMapping[str, Any], decision: Decision | None, slack: float) -> Decision | None:
+        """The decision that binds a request: this layer's, or that of one outside it with less slack."""
+        outermost, least_slack, binding = raw.get(_BINDING) or (self, inf, None)
+        # A test or a retry may send the same request again.
+        if outermost is self or slack <= least_slack:
+            raw[_BINDING], binding = (outermost, slack, decision), decision
+        return binding
 
     def _permits(self, asks: list[Ask], decisions: dict[int, Decision]) -> list[tuple[Any, Permit]]:
         permits = []
@@ -225,6 +244,11 @@ async def _pass(
     decisions: dict[int, Decision] = {}
     charges: dict[int, Any] = {}
     slots: list[Releases] = []
+    for ask in asks:
+        if isinstance(ask, Ask):
+            passage.add(ask.policy, ask.cost)
+        else:
+            passage.add_slot()
     try:
         while True:
             step, index, status = passage.step()

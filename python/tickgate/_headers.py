@@ -1,6 +1,6 @@
 """Puts a limit's headers on each kind of response, beside those of other layers."""
 
-from collections.abc import Iterable, MutableMapping, Sequence
+from collections.abc import MutableMapping
 from typing import TypeAlias
 
 from ._native import HEADER_NAMES, merge_headers
@@ -22,14 +22,6 @@ def add_headers(lines: Headers, own: Headers, *, is_outer: bool = True) -> Heade
     """A response's header lines, with those of one more layer of middleware."""
     kept = [line for line in lines if line[0].lower() not in _OUR_NAMES]
     return kept + (own if len(kept) == len(lines) else merge_headers(lines, own, is_outer))
-
-
-def add_raw_headers(
-    lines: Iterable[Sequence[bytes]], own: Headers, *, is_outer: bool = True
-) -> list[tuple[bytes, bytes]]:
-    text = [(name.decode("latin-1"), value.decode("latin-1")) for name, value in lines]
-    added = add_headers(text, own, is_outer=is_outer)
-    return [(name.encode("latin-1").lower(), value.encode("latin-1")) for name, value in added]
 
 
 def set_headers(headers: MutableMapping[str, str], own: Headers, *, is_outer: bool = True) -> None:

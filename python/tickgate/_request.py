@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, MutableMapping
 from functools import cached_property
 from typing import Any
 
-from ._native import address_key
+from ._native import address_key, join_forwarded_for
 
 # Where a scope lists the verdicts that the nearest ASGI middleware will settle.
 UNSETTLED = "tickgate.unsettled"
@@ -87,8 +87,7 @@ class AsgiRequest(Request):
 
     def _origin(self) -> tuple[str, str]:
         host, _ = self.raw.get("client") or ("", None)
-        lines = [value for name, value in self.raw.get("headers", ()) if name.lower() == b"x-forwarded-for"]
-        return host or "", b",".join(lines).decode("latin-1")
+        return host or "", join_forwarded_for(self.raw.get("headers", ()))
 
 
 class WsgiRequest(Request):

@@ -6,9 +6,10 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ._guard import AWAITING, Guard, Verdict
-from ._headers import DENIAL_BODY, DENIAL_HEADERS, Headers, add_raw_headers
+from ._headers import DENIAL_BODY, DENIAL_HEADERS, Headers
 from ._holding import Holding
 from ._inbox import Inbox
+from ._native import add_raw_headers
 from ._options import Limits, Options
 from ._request import UNSETTLED, AsgiRequest, takes_response
 from ._responses import django_parts
@@ -62,24 +63,68 @@ class RateLimitMiddleware:
             raise guard.with_traceback(None)
         if scope["type"] not in ("http", "websocket"):
             return await self.app(scope, receive, send)
-        request = AsgiRequest(scope, guard.client_key)
-        inbox = Inbox(receive) if guard.has_slots else None
-        verdict = await guard.decide(request, request, AWAITING, inbox.hang_up if inbox else None)
-        scope.setdefault("state", {})["tickgate"] = verdict.decision
-        if verdict.denial is None:
-            app = self.app
-        elif not takes_response(scope):
-            app = _refuse_handshake
-        elif guard.on_denied is None:
-            app = partial(
-                _respond, verdict.status, DENIAL_HEADERS[verdict.status], DENIAL_BODY[verdict.status]
-            )
+        app, verdict = self.app, None
+        unsettled: list[Verdict] = []
+        if guard.plain is None:
+            app, receive, verdict = await _decide(guard, app, scope, receive)
         else:
-            response = await verdict.respond(guard.on_denied)
-            app = response if callable(response) else partial(_respond, *django_parts(response))
-        if inbox and verdict.holding:
-            app = partial(_hold, app, verdict.holding, inbox)
-        await _serve(app, verdict, scope, inbox.receive if inbox else receive, send)
+            # Most requests are admitted by one rate, and need no verdict but its decision.
+            limiter, key, cost = guard.plain
+            if key is None:
+                key = guard.core.direct_client(scope) or AsgiRequest(scope, guard.client_key).client
+            if not (decision := limiter.check(key, cost)):
+                verdict = Verdict(AsgiRequest(scope, guard.client_key), AWAITING)
+                guard.conclude(verdict, scope, decision)
+        binding = verdict.decision if verdict else guard.bind(scope, decision, guard.core.slack(decision))
+        scope.setdefault("state", {})["tickgate"] = binding
+        if verdict and verdict.denial is not None:
+            app = await _refusal(guard, verdict, scope)
+        elif verdict and verdict.unsettled:
+            unsettled.append(verdict)
+        scope[UNSETTLED], status = unsettled, None
+
+        async def send_with_headers(message: _Message) -> None:
+            nonlocal status
+            if message["type"] in _WITH_HEADERS:
+                status, lines = message.get("status", 101), message.get("headers") or ()
+                # An application sends a 500 first, and then raises what caused it.
+                if unsettled and status != 500:
+                    await _settle(unsettled, status)
+                if verdict is None:
+                    message = {**message, "headers": guard.core.add_lone_headers(decision, lines)}
+                elif verdict.headers:
+                    message = {**message, "headers": add_raw_headers(lines, verdict.headers)}
+            await send(message)
+
+        await app(scope, receive, send_with_headers)
+        if status == 500:
+            await _settle(unsettled, status)
+
+
+async def _decide(
+    guard: Guard, app: _App, scope: _Message, receive: _Receive
+) -> tuple[_App, _Receive, Verdict]:
+    """The verdict on a request, and what serves it in the place of `app` and `receive` if it is admitted."""
+    request = AsgiRequest(scope, guard.client_key)
+    if not guard.has_slots:
+        return app, receive, await guard.decide(request, request, AWAITING)
+    inbox = Inbox(receive)
+    verdict = await guard.decide(request, request, AWAITING, inbox.hang_up)
+    return partial(_hold, app, verdict.holding, inbox) if verdict.holding else app, inbox.receive, verdict
+
+
+async def _refusal(guard: Guard, verdict: Verdict, scope: _Message) -> _App:
+    if not takes_response(scope):
+        return _refuse_handshake
+    if guard.on_denied is None:
+        return partial(_respond, verdict.status, DENIAL_HEADERS[verdict.status], DENIAL_BODY[verdict.status])
+    response: _App = await verdict.respond(guard.on_denied)
+    return response if callable(response) else partial(_respond, *django_parts(response))
+
+
+async def _settle(unsettled: list[Verdict], status: int) -> None:
+    for verdict in unsettled:
+        await verdict.settle(status)
 
 
 async def _hold(
@@ -105,31 +150,6 @@ async def _hold(
         holding.free(error)
         raise
     holding.free()
-
-
-async def _serve(app: _App, verdict: Verdict, scope: _Message, receive: _Receive, send: _Send) -> None:
-    unsettled = scope[UNSETTLED] = [verdict] if verdict.unsettled else []
-    status = None
-
-    async def send_with_headers(message: _Message) -> None:
-        nonlocal status
-        if message["type"] in _WITH_HEADERS:
-            status = message.get("status", 101)
-            # An application sends a 500 first, and then raises what caused it.
-            if status != 500:
-                for each in unsettled:
-                    await each.settle(status)
-            if verdict.headers:
-                message = {
-                    **message,
-                    "headers": add_raw_headers(message.get("headers") or (), verdict.headers),
-                }
-        await send(message)
-
-    await app(scope, receive, send_with_headers)
-    if status == 500:
-        for each in unsettled:
-            await each.settle(status)
 
 
 def _is_starlette_stack(app: object) -> bool:

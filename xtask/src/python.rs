@@ -54,7 +54,8 @@ const LINTING: &[&str] = &[
     "requests",
     "trio",
 ];
-const BENCHING: &[&str] = &["limits", "psutil", "pyrate-limiter", "throttled-py", "token-bucket"];
+const BENCHING: &[&str] =
+    &["limits", "psutil", "pyrate-limiter", "slowapi", "starlette", "throttled-py", "token-bucket"];
 
 pub fn test(sh: &Shell) -> Result<()> {
     lint(sh)?;

@@ -23,4 +23,4 @@ pub(crate) use kin::list;
 #[cfg(feature = "alloc")]
 pub use plan::Plan;
 #[cfg(feature = "std")]
-pub(crate) use plan::bucket_decision;
+pub(crate) use plan::{bucket_figures, lone_decision};

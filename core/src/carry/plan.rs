@@ -8,7 +8,8 @@ use siphasher::sip128::{Hasher128, SipHasher24};
 use crate::algorithm::{Shape, Steps, TokenBucket, backlog};
 use crate::bounds::MAX_AMOUNT;
 use crate::decision::{Decision, RuleDecision};
-use crate::policy::{Cost, Fit, Policy};
+use crate::invariant::in_bounds;
+use crate::policy::{Cost, Fit, Policy, closed_until};
 use crate::snapshot::put_policy;
 use crate::table::size_class;
 use crate::time::Moment;
@@ -81,37 +82,64 @@ impl Plan {
         amounts: &[u64],
         max_wait: u64,
     ) -> Decision {
-        let (Some(bucket), [closed_until, words @ ..], &[amount, ..]) =
-            (&self.lone_bucket, &mut *state, amounts)
-        else {
-            let fit = self.policy.book(state, moment.time, amounts, max_wait);
-            return self.policy.report(state, moment, fit);
-        };
-        let at = bucket.earliest(words, moment.time.max(*closed_until), amount);
-        let fit = Fit::new(moment.time, at, max_wait, None);
-        if fit.allowed {
-            bucket.charge(words, at, amount);
-            *closed_until = at;
+        if let (Some(_), &[amount, ..]) = (&self.lone_bucket, amounts) {
+            return self.reserve_lone(state, moment, amount, max_wait).widen();
         }
-        bucket_decision(bucket, words, moment.time, moment, *closed_until, fit)
+        let fit = self.policy.book(state, moment.time, amounts, max_wait);
+        self.policy.report(state, moment, fit)
+    }
+
+    /// `reserve` under one rule.
+    #[inline(always)]
+    pub(crate) fn reserve_lone(
+        &self,
+        state: &mut [u64],
+        moment: Moment,
+        amount: u64,
+        max_wait: u64,
+    ) -> Decision<1> {
+        let (fit, figures) = match (&self.lone_bucket, &mut *state) {
+            (Some(bucket), [closed_until, words @ ..]) => {
+                let at = bucket.earliest(words, moment.time.max(*closed_until), amount);
+                let fit = Fit::new(moment.time, at, max_wait, None);
+                if fit.allowed {
+                    bucket.charge(words, at, amount);
+                    *closed_until = at;
+                }
+                (fit, bucket_figures(bucket, words, moment.time))
+            }
+            _ => {
+                let fit = self.policy.book(state, moment.time, &[amount], max_wait);
+                (fit, in_bounds(self.policy.placed().next().map(|rule| rule.figures(state, moment.time))))
+            }
+        };
+        lone_decision(fit, moment, closed_until(state), figures)
     }
 }
 
-/// `Policy::report` for a lone bucket. Its `words` may count from another origin, and have `moment` at `time`.
+/// What `Placed::figures` gives: what is left with its hint, and when nothing counts.
+type Figures = ((u64, u32), u64);
+
+/// The figures of a bucket at `time`. Where it is idle already, they say `time`.
 #[inline(always)]
-pub(crate) fn bucket_decision(
-    bucket: &TokenBucket,
-    words: &[u64],
-    time: u64,
-    moment: Moment,
-    closed_until: u64,
-    fit: Fit,
-) -> Decision {
+pub(crate) fn bucket_figures(bucket: &TokenBucket, words: &[u64], time: u64) -> Figures {
     // The backlog most often fits in one word, where its end does not, and so is quicker to divide.
     let drain_time = div_ceil(backlog::grains(bucket.rate(), words, time), bucket.rate().limit);
-    let (left, idle_at) = (bucket.remaining_with_hint(words, time), moment.time.saturating_add(drain_time));
-    let figures = RuleDecision::of_key(moment, closed_until, left, idle_at);
-    fit.decision::<1>(moment, closed_until, [figures].into_iter()).widen()
+    (bucket.remaining_with_hint(words, time), time.saturating_add(drain_time))
+}
+
+#[inline(always)]
+pub(crate) fn lone_decision(
+    fit: Fit,
+    moment: Moment,
+    closed_until: u64,
+    (left, idle_at): Figures,
+) -> Decision<1> {
+    fit.decision(
+        moment,
+        closed_until,
+        [RuleDecision::of_key(moment, closed_until, left, idle_at)].into_iter(),
+    )
 }
 
 impl PartialEq for Plan {

@@ -2,6 +2,7 @@
 
 use alloc::sync::Arc;
 use alloc::vec::Vec;
+use core::convert::identity;
 use core::time::Duration;
 use std::sync::{Mutex, MutexGuard};
 
@@ -170,7 +171,7 @@ impl<C: Clock> SyncKeyedLimiter<C> {
     pub fn check<'c>(&self, key: impl Into<Key>, cost: impl Into<Cost<'c>>) -> Result<Decision, Error> {
         let (key, cost, now) = (key.into(), cost.into(), self.reading());
         let hash = self.index.hash(key);
-        self.shard_of(hash).check_hashed(&self.plan, key, hash, cost, now)
+        self.shard_of(hash).check_hashed(&self.plan, key, hash, cost, now, identity)
     }
 
     /// The decision that [`check`](Self::check) would make, with nothing charged or stored.

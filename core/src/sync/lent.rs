@@ -7,7 +7,7 @@ use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 use crate::algorithm::{Steps, TokenBucket, backlog};
-use crate::carry::bucket_decision;
+use crate::carry::{bucket_figures, lone_decision};
 use crate::decision::Decision;
 use crate::policy::{Fit, closed_until};
 use crate::rate::Rate;
@@ -114,10 +114,11 @@ impl LentBucket {
     /// The figures of a call that `take` has decided.
     #[inline(always)]
     pub fn report(&self, amount: u64, Taken { allowed, moment, since_origin, end }: Taken) -> Decision {
-        let words = [end, 0];
+        let (words, origin) = ([end, 0], moment.time - since_origin);
         let turn = if allowed { since_origin } else { self.bucket.earliest(&words, since_origin, amount) };
-        let fit = Fit::new(moment.time, turn.saturating_add(moment.time - since_origin), 0, None);
-        bucket_decision(&self.bucket, &words, since_origin, moment, 0, fit)
+        let fit = Fit::new(moment.time, turn.saturating_add(origin), 0, None);
+        let (left, idle_at) = bucket_figures(&self.bucket, &words, since_origin);
+        lone_decision(fit, moment, 0, (left, idle_at.saturating_add(origin))).widen()
     }
 
     fn policy_rate(&self) -> Rate {

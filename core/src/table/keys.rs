@@ -1,5 +1,6 @@
 //! A growing table that several handles share, each with a plan of its own.
 
+use core::convert::identity;
 use core::time::Duration;
 
 use super::processor::prefetch;
@@ -48,15 +49,21 @@ impl Keys {
         changed.is_none_or(|changed| changed.table.account(plan, key).has_memory_for(plan))
     }
 
+    /// What a table of this seed hashes `key` to.
+    #[inline(always)]
+    pub fn hash(&self, key: Key) -> u64 {
+        self.0.table.memory.index().hash(key)
+    }
+
     #[cfg(feature = "bindings")]
     #[inline(always)]
     pub fn allow(&mut self, plan: &Plan, key: Key, cost: Cost<'_>, now: Timestamp) -> Result<bool, Error> {
-        self.allow_hashed(plan, key, self.0.table.memory.index().hash(key), cost, || now)
+        self.allow_hashed(plan, key, self.hash(key), cost, || now)
     }
 
     /// `allow`, for a caller that has the key's `hash`. It reads `now` as late as it can.
     #[inline(always)]
-    pub(crate) fn allow_hashed(
+    pub fn allow_hashed(
         &mut self,
         plan: &Plan,
         key: Key,
@@ -77,26 +84,27 @@ impl Keys {
         }
     }
 
-    /// `check`, as `allow_hashed` is `allow`.
+    /// `check`, as `allow_hashed` is `allow`. It gives the decision to `put`, so that it need not be copied.
     #[inline(always)]
-    pub(crate) fn check_hashed(
+    pub fn check_hashed<R>(
         &mut self,
         plan: &Plan,
         key: Key,
         hash: u64,
         cost: Cost<'_>,
         now: impl FnOnce() -> Timestamp,
-    ) -> Result<Decision, Error> {
+        put: impl FnOnce(Decision) -> R,
+    ) -> Result<R, Error> {
         let (found, now) = self.find_plain(plan, key, hash, cost, now);
         let Some((number, amount)) = found else {
-            return self.reserve_any(plan, key, cost, Duration::ZERO, now);
+            return self.reserve_any(plan, key, cost, Duration::ZERO, now).map(put);
         };
         let table = &mut self.0.table;
         let (moment, entry) = (Moment::advance(&mut table.time, now), table.memory.entry_mut(number));
-        let decision = plan.reserve(state_of_mut(entry), moment, &[amount], 0);
+        let decision = plan.reserve_lone(state_of_mut(entry), moment, amount, 0);
         note_verdict(entry, decision.allowed);
         table.calls.count(decision.allowed);
-        Ok(decision)
+        Ok(put(decision.widen()))
     }
 
     #[inline]
@@ -109,7 +117,7 @@ impl Keys {
         now: Timestamp,
     ) -> Result<Decision, Error> {
         if max_wait.is_zero() {
-            return self.check_hashed(plan, key, self.0.table.memory.index().hash(key), cost, || now);
+            return self.check_hashed(plan, key, self.hash(key), cost, || now, identity);
         }
         self.reserve_any(plan, key, cost, max_wait, now)
     }
@@ -145,7 +153,7 @@ impl Keys {
             memory.changed.is_some() || *plan == self.0.policy,
             "the table does not expect this plan"
         );
-        debug_assert!(hash == memory.index().hash(key), "the hash has another seed");
+        debug_assert!(hash == self.hash(key), "the hash has another seed");
         let Ok((_, number)) = memory.index().probe(memory.slots(), hash, |_| true) else {
             return (None, now());
         };

@@ -1,18 +1,26 @@
-"""`cargo xtask bench python [-- speed memory pacing plans slots]`: prints Markdown tables."""
+"""`cargo xtask bench python [-- speed middleware memory pacing plans slots]`: prints Markdown tables."""
 
 import argparse
 import platform
 from importlib.metadata import version
 
 import memory
+import middleware
 import pacing
 import plans
 import slots
 import speed
 
 # Pacing goes first, while the collector has none of the peers' objects to pause for.
-PARTS = {"pacing": pacing, "plans": plans, "slots": slots, "speed": speed, "memory": memory}
-PACKAGES = ["tickgate", "limits", "pyrate-limiter", "throttled-py", "token-bucket"]
+PARTS = {
+    "pacing": pacing,
+    "plans": plans,
+    "slots": slots,
+    "speed": speed,
+    "middleware": middleware,
+    "memory": memory,
+}
+PACKAGES = ["tickgate", "limits", "pyrate-limiter", "slowapi", "starlette", "throttled-py", "token-bucket"]
 
 parser = argparse.ArgumentParser()
 parser.add_argument("parts", nargs="*", choices=list(PARTS))

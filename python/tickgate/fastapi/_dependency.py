@@ -10,7 +10,8 @@ from fastapi import Depends, HTTPException, Response, WebSocketException, params
 from fastapi.requests import HTTPConnection
 
 from .._guard import AWAITING, Guard, Verdict
-from .._headers import DENIAL_TEXT, add_raw_headers
+from .._headers import DENIAL_TEXT
+from .._native import add_raw_headers
 from .._options import Limit, Limits, Options, as_list
 from .._request import UNSETTLED, AsgiRequest, takes_response
 from ._settling import settling
