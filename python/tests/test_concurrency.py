@@ -106,12 +106,17 @@ def test_only_a_timeout_teaches_an_automatic_limit(error, falls):
 
 def test_threads_never_pass_the_limit():
     pool, inside, seen = ConcurrencyLimiter(3, per_key=2, queue=32), [], set()
+    was_full = threading.Event()
 
     def work(thread):
         for _ in range(100):
             with pool.acquire(thread % 2):
                 inside.append(thread)
                 seen.add(len(inside))
+                # On a busy machine, one key's threads could otherwise finish before the other's start.
+                if 3 in seen:
+                    was_full.set()
+                assert was_full.wait(60)
                 time.sleep(0)
                 inside.pop()
 
