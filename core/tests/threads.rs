@@ -105,60 +105,37 @@ fn a_shared_limiter_decides_as_a_plain_one_for_timestamps_in_order() {
 }
 
 #[test]
-fn a_lone_bucket_decides_as_a_plain_one_whether_or_not_it_fits_in_a_word() {
-    for seed in 0..600 {
-        let mut rng = Rng::with_seed(seed);
-        // Rates with and without a common factor, and spans on both sides of what a word holds.
-        let (factor, pace) = (10u64.pow(rng.u32(..4)), rng.u64(1..=10 * SECOND) << rng.u32(..20));
-        let limit = (rng.u64(1..=9) << (rng.u32(..4) * rng.u32(..12))) * factor;
-        let period = rng.u64(1..=pace / factor + 1) * factor;
-        let text = format!("{limit}/{period}ns burst={}", limit * rng.u64(1..=3));
-        let (start, time) =
-            ([0, 1_800_000_000 * SECOND, LAST - 160 * pace][rng.usize(..3)], AtomicU64::new(0));
-        let shared = SyncLimiter::with_clock(policy(&text), || at(time.load(Ordering::Relaxed)));
-        let (twin, mut plain) = (shared.with_policy(policy(&text)), Limiter::new(policy(&text)));
-        for mut call in calls(&mut rng, start, pace, 1).take(150) {
-            let handle = if rng.u8(..20) == 0 { &twin } else { &shared };
-            // Mostly the calls that take no lock. A denied `allow(1)` does not keep its time, so none is made.
-            call.op = if rng.bool() { call.op } else { Op::Reserve { max_wait: 0 } };
-            call.cost = call.cost * limit.div_ceil(4) + u64::from(call.op == Op::Allow) * 2;
+fn a_check_under_one_rule_decides_as_a_plain_limiter_does() {
+    for seed in 0..300 {
+        let (mut rng, time) = (Rng::with_seed(seed), AtomicU64::new(0));
+        let algorithm = Algorithm::ALL[seed as usize % Algorithm::ALL.len()];
+        let text = Spec::random(&mut rng, algorithm, 10 * SECOND, true).text();
+        let clock = || at(time.load(Ordering::Relaxed));
+        let single = SyncLimiter::with_clock(policy(&text), clock);
+        let sharded = SyncKeyedLimiter::with_clock(policy(&text), TableOptions::new(), clock).unwrap();
+        let (mut plain, start) = (Limiter::new(policy(&text)), [0, LAST - 200 * SECOND][rng.usize(..2)]);
+        // A denied `allow(1)` need not keep its time, which would show once the clock steps back.
+        for call in calls(&mut rng, start, SECOND, 1).take(200).filter(|call| call.op != Op::Allow) {
             time.store(call.now, Ordering::Relaxed);
-            let answer = match call.op {
-                Op::Reserve { max_wait: 0 } => Answer::Decision(handle.check(call.cost).unwrap().into()),
-                _ => call.on_sync_one(handle),
+            let answers = if call.op == (Op::Reserve { max_wait: 0 }) {
+                [single.check(call.cost), sharded.check(0, call.cost)]
+                    .map(|got| Answer::Decision(got.unwrap().into()))
+            } else {
+                [call.on_sync_one(&single), call.on_sync(&sharded)]
             };
-            assert_eq!(answer, call.on_one(&mut plain), "{text}: {call:?}");
-            if rng.u8(..30) == 0 {
-                let saved = shared.snapshot();
-                assert_eq!(saved, plain.snapshot(), "{text}");
-                assert_eq!((shared.restore(&saved), plain.restore(&saved)), (Ok(()), Ok(())));
-            }
+            let expected = call.on_one(&mut plain);
+            assert!(answers.iter().all(|answer| *answer == expected), "{text}: {call:?}: {answers:?}");
         }
     }
 }
 
 #[test]
-fn a_backlog_from_another_rate_is_not_rounded_to_fit_in_a_word() {
-    let now = AtomicU64::new(0);
-    let slow = SyncLimiter::with_clock(policy("1/100ns"), || at(now.load(Ordering::Relaxed)));
-    assert!(slow.allow(1).unwrap());
-    now.store(1, Ordering::Relaxed);
-    // 99 grains are left, and a nanosecond now works off ten.
-    let fast = slow.with_policy(policy("10/100ns"));
-    let waits = [1, 1, 1].map(|cost| fast.check(cost).unwrap().reset_after_ns);
-    assert_eq!(waits, [20, 30, 40]);
-}
-
-#[test]
-fn a_lone_bucket_loses_no_charge_while_other_calls_take_its_lock() {
-    let limiter = SyncLimiter::with_clock(policy("50000/day"), || at(0));
-    let admitted = hammer(10_000, |thread, nth| match (thread, nth % 2) {
-        (0, 0) => limiter.reserve(1, Duration::ZERO).unwrap().allowed,
-        (0, _) => limiter.status().rules()[0].used > 50_000,
-        (_, 0) => limiter.allow(1).unwrap(),
-        _ => limiter.check(1).unwrap().allowed,
-    });
-    assert_eq!((admitted, limiter.status().rules()[0].used), (50_000, 50_000));
+fn threads_whose_times_cross_still_get_a_whole_burst() {
+    for _ in 0..20 {
+        let limiter = SyncLimiter::new(policy("4000/90 years"));
+        assert_eq!(hammer(500, |_, _| limiter.allow(1).unwrap()), 4_000);
+        assert!(!limiter.allow(1).unwrap());
+    }
 }
 
 #[test]

@@ -22,5 +22,3 @@ pub(crate) use handover::{Handover, carry_in_place};
 pub(crate) use kin::list;
 #[cfg(feature = "alloc")]
 pub use plan::Plan;
-#[cfg(feature = "std")]
-pub(crate) use plan::{bucket_figures, lone_decision};

@@ -32,7 +32,7 @@ pub struct Plan {
     // is a cache miss that takes longer than the decision.
     state_words: usize,
     pub(crate) class: u8,
-    pub(crate) lone_bucket: Option<TokenBucket>,
+    lone_bucket: Option<TokenBucket>,
 }
 
 impl Plan {
@@ -98,7 +98,7 @@ impl Plan {
         amount: u64,
         max_wait: u64,
     ) -> Decision<1> {
-        let (fit, figures) = match (&self.lone_bucket, &mut *state) {
+        let (fit, (left, idle_at)) = match (&self.lone_bucket, &mut *state) {
             (Some(bucket), [closed_until, words @ ..]) => {
                 let at = bucket.earliest(words, moment.time.max(*closed_until), amount);
                 let fit = Fit::new(moment.time, at, max_wait, None);
@@ -106,40 +106,19 @@ impl Plan {
                     bucket.charge(words, at, amount);
                     *closed_until = at;
                 }
-                (fit, bucket_figures(bucket, words, moment.time))
+                // The backlog most often fits in one word, where its end does not, and so is quicker to divide.
+                let (rate, time) = (bucket.rate(), moment.time);
+                let idle_at = time.saturating_add(div_ceil(backlog::grains(rate, words, time), rate.limit));
+                (fit, (bucket.remaining_with_hint(words, time), idle_at))
             }
             _ => {
                 let fit = self.policy.book(state, moment.time, &[amount], max_wait);
                 (fit, in_bounds(self.policy.placed().next().map(|rule| rule.figures(state, moment.time))))
             }
         };
-        lone_decision(fit, moment, closed_until(state), figures)
+        let figures = RuleDecision::of_key(moment, closed_until(state), left, idle_at);
+        fit.decision(moment, closed_until(state), [figures].into_iter())
     }
-}
-
-/// What `Placed::figures` gives: what is left with its hint, and when nothing counts.
-type Figures = ((u64, u32), u64);
-
-/// The figures of a bucket at `time`. Where it is idle already, they say `time`.
-#[inline(always)]
-pub(crate) fn bucket_figures(bucket: &TokenBucket, words: &[u64], time: u64) -> Figures {
-    // The backlog most often fits in one word, where its end does not, and so is quicker to divide.
-    let drain_time = div_ceil(backlog::grains(bucket.rate(), words, time), bucket.rate().limit);
-    (bucket.remaining_with_hint(words, time), time.saturating_add(drain_time))
-}
-
-#[inline(always)]
-pub(crate) fn lone_decision(
-    fit: Fit,
-    moment: Moment,
-    closed_until: u64,
-    (left, idle_at): Figures,
-) -> Decision<1> {
-    fit.decision(
-        moment,
-        closed_until,
-        [RuleDecision::of_key(moment, closed_until, left, idle_at)].into_iter(),
-    )
 }
 
 impl PartialEq for Plan {

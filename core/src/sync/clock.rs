@@ -6,7 +6,7 @@ use core::sync::atomic::Ordering::Relaxed;
 use std::sync::LazyLock;
 use std::time::{Instant, SystemTime};
 
-use super::counter;
+use super::{Apart, counter};
 use crate::time::{Timestamp, saturating_nanos};
 
 /// A source of timestamps. Any `Fn() -> Timestamp` is one, which suits tests and replays.
@@ -42,7 +42,7 @@ const WALL_CLOCK_INTERVAL: u64 = 10_000_000;
 /// A clone is the same clock.
 #[derive(Clone, Debug)]
 pub struct SystemClock {
-    wall: Arc<Wall>,
+    wall: Arc<Apart<Wall>>,
 }
 
 #[derive(Debug, Default)]

@@ -4,10 +4,10 @@ use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::convert::identity;
 use core::time::Duration;
-use std::sync::{Mutex, MutexGuard};
 
 use super::acquire::Local;
-use super::{AcquireError, Clock, Permit, SystemClock, lock};
+use super::brief_lock::{BriefLock, Held};
+use super::{AcquireError, Apart, Clock, Permit, SystemClock};
 use crate::carry::Plan;
 use crate::decision::Decision;
 use crate::error::Error;
@@ -32,9 +32,7 @@ const MAX_SHARDS: usize = 64;
 /// shard fills its own, so the table is full only at its capacity.
 const MIN_KEYS_PER_SHARD: usize = 256;
 
-/// On cache lines of its own, so that threads on different shards never meet.
-#[repr(align(128))]
-struct Shard(Mutex<Keys>);
+type Shard = Apart<BriefLock<Keys>>;
 
 /// A rate limit for each of many keys. Threads share it through `&self`, and it reads its own clock.
 ///
@@ -91,7 +89,7 @@ impl<C: Clock> SyncKeyedLimiter<C> {
         let shard = |_| {
             let table =
                 Table::new(Growing::new(plan.state_words(), quota.clone(), bounds, seed), options.on_full);
-            Shard(Mutex::new(Keys(KeyedLimiter { table, policy: plan.clone() })))
+            Apart(BriefLock::new(Keys(KeyedLimiter { table, policy: plan.clone() })))
         };
         Ok(Self {
             shards: (0..count).map(shard).collect(),
@@ -146,7 +144,7 @@ impl<C: Clock> SyncKeyedLimiter<C> {
 
     /// Counts of keys and calls, summed over the shards one at a time.
     pub fn stats(&self) -> Stats {
-        self.shards.iter().map(|shard| lock(&shard.0).0.stats()).fold(Stats::default(), |sum, shard| Stats {
+        self.shards.iter().map(|shard| shard.lock().0.stats()).fold(Stats::default(), |sum, shard| Stats {
             keys: sum.keys + shard.keys,
             admissions: sum.admissions + shard.admissions,
             denials: sum.denials + shard.denials,
@@ -366,12 +364,12 @@ impl<C: Clock> SyncKeyedLimiter<C> {
 
     #[inline(always)]
     #[expect(clippy::indexing_slicing, reason = "the number is masked to the length")]
-    fn shard_of(&self, hash: u64) -> MutexGuard<'_, Keys> {
-        lock(&self.shards[self.shard_number(hash)].0)
+    fn shard_of(&self, hash: u64) -> Held<'_, Keys> {
+        self.shards[self.shard_number(hash)].lock()
     }
 
     #[inline]
-    fn shard(&self, key: Key) -> MutexGuard<'_, Keys> {
+    fn shard(&self, key: Key) -> Held<'_, Keys> {
         self.shard_of(self.index.hash(key))
     }
 
@@ -385,18 +383,18 @@ impl<C: Clock> SyncKeyedLimiter<C> {
     }
 
     /// Always in the same order, so that two callers cannot deadlock.
-    fn lock_all(&self) -> Vec<MutexGuard<'_, Keys>> {
-        self.shards.iter().map(|shard| lock(&shard.0)).collect()
+    fn lock_all(&self) -> Vec<Held<'_, Keys>> {
+        self.shards.iter().map(|shard| shard.lock()).collect()
     }
 
     /// Makes every shard ready for several policies. They change together, so the first speaks for all.
     fn mix(&self) {
-        if self.shards.first().is_some_and(|first| mixed(&mut lock(&first.0)).is_none()) {
+        if self.shards.first().is_some_and(|first| mixed(&mut first.lock()).is_none()) {
             self.mix_all(&mut self.lock_all());
         }
     }
 
-    fn mix_all(&self, shards: &mut [MutexGuard<'_, Keys>]) {
+    fn mix_all(&self, shards: &mut [Held<'_, Keys>]) {
         let quota = Quota::shared(self.bounds.keys(), shards.len());
         for KeyedLimiter { table, policy } in shards.iter_mut().map(|shard| &mut shard.0) {
             table.mix_shard(policy, quota.clone(), self.shards.len());
@@ -438,7 +436,7 @@ impl<C: Clock> SyncKeyedLimiter<C> {
 
     fn load_plain(
         &self,
-        shards: &mut [MutexGuard<'_, Keys>],
+        shards: &mut [Held<'_, Keys>],
         opened: &Opened<'_>,
     ) -> Result<Timestamp, SnapshotError> {
         shards.iter_mut().for_each(|shard| shard.0.table.restart(opened.time));
@@ -480,6 +478,6 @@ fn mixed(shard: &mut Keys) -> Option<&mut MixedTable> {
     shard.0.table.memory.changed.as_mut().map(|changed| &mut changed.table)
 }
 
-fn latest(shards: &[MutexGuard<'_, Keys>]) -> u64 {
+fn latest(shards: &[Held<'_, Keys>]) -> u64 {
     shards.iter().map(|shard| shard.0.time().0).fold(0, u64::max)
 }

@@ -7,7 +7,7 @@ use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::Relaxed;
 use core::time::Duration;
 
-use super::lent::LentBucket;
+use super::Apart;
 use crate::bounds::check_span;
 use crate::carry::{Account, Plan, Remembered};
 use crate::decision::Decision;
@@ -20,44 +20,44 @@ use crate::status::Status;
 use crate::time::{Moment, NEVER, Timestamp};
 
 #[derive(Debug)]
-pub struct LoneKey {
+pub(super) struct LoneKey {
     limiter: Limiter<Vec<u64>, Plan>,
     remembered: Vec<Remembered<'static>>,
     /// The note of the one handle that may be denying calls without the lock.
-    spent_until: Option<Arc<AtomicU64>>,
-    /// The handle's bucket that has the state and the time, until `recall`.
-    lent: Option<Arc<LentBucket>>,
+    spent_until: Option<Arc<Apart<AtomicU64>>>,
 }
 
 impl LoneKey {
     pub fn new(plan: Plan) -> Self {
-        Self { limiter: Limiter::new(plan), remembered: Vec::new(), spent_until: None, lent: None }
-    }
-
-    /// Lets the handle of `plan` decide by its `bucket`, without the lock, if the state fits in it.
-    pub fn lend(&mut self, plan: &Plan, bucket: &Arc<LentBucket>) {
-        if self.is_settled(plan) {
-            self.lent = bucket.borrow(&self.limiter.storage, self.limiter.time).map(|()| Arc::clone(bucket));
-        }
-    }
-
-    /// Takes the state back. It comes before every other use.
-    #[inline]
-    pub fn recall(&mut self) {
-        if let Some(bucket) = self.lent.take() {
-            bucket.give_back(&mut self.limiter.storage, &mut self.limiter.time);
-        }
+        Self { limiter: Limiter::new(plan), remembered: Vec::new(), spent_until: None }
     }
 
     #[inline(always)]
     pub fn allow(&mut self, plan: &Plan, cost: Cost<'_>, now: Timestamp) -> Result<bool, Error> {
+        if let Some(amount) = self.lone_amount(plan, cost) {
+            let time = Moment::advance(&mut self.limiter.time, now).time;
+            return Ok(plan.allow_lone(&mut self.limiter.storage, time, amount));
+        }
+        self.allow_any(plan, cost, now)
+    }
+
+    #[inline(never)]
+    fn allow_any(&mut self, plan: &Plan, cost: Cost<'_>, now: Timestamp) -> Result<bool, Error> {
         if self.is_settled(plan) {
             return self.limiter.allow(cost, now);
         }
         self.reserve_unsettled(plan, cost, Duration::ZERO, now).map(|decision| decision.allowed)
     }
 
-    #[inline]
+    #[inline(always)]
+    pub fn check(&mut self, plan: &Plan, cost: Cost<'_>, now: Timestamp) -> Result<Decision, Error> {
+        if let Some(amount) = self.lone_amount(plan, cost) {
+            let moment = Moment::advance(&mut self.limiter.time, now);
+            return Ok(plan.reserve_lone(&mut self.limiter.storage, moment, amount, 0).widen());
+        }
+        self.reserve(plan, cost, Duration::ZERO, now)
+    }
+
     pub fn reserve(
         &mut self,
         plan: &Plan,
@@ -152,7 +152,7 @@ impl LoneKey {
 
     /// Lets a handle that was denied a cost of 1 go on denying it by itself, until that would end.
     #[cold]
-    pub fn note_spent(&mut self, plan: &Plan, spent_until: &Arc<AtomicU64>, now: Timestamp) {
+    pub fn note_spent(&mut self, plan: &Plan, spent_until: &Arc<Apart<AtomicU64>>, now: Timestamp) {
         // A key that stays under another policy may be freed sooner by a move.
         if self.limiter.policy == *plan
             && let Ok(decision) = self.limiter.peek(1, now)
@@ -161,6 +161,12 @@ impl LoneKey {
             spent_until.store(decision.retry_after_ns.map_or(NEVER, |wait| now.0 + wait), Relaxed);
             self.spent_until = Some(Arc::clone(spent_until));
         }
+    }
+
+    /// The amount of the commonest call, which goes by the plan's own copy of its one rule.
+    #[inline(always)]
+    fn lone_amount(&self, plan: &Plan, cost: Cost<'_>) -> Option<u64> {
+        plan.lone_amount(cost).filter(|_| self.is_settled(plan))
     }
 
     #[inline(always)]

@@ -1,11 +1,11 @@
 //! Limiters that threads share, and that read a clock.
 
 mod acquire;
+mod brief_lock;
 mod clock;
 mod concurrency;
 mod counter;
 mod keyed;
-mod lent;
 mod lone;
 mod park;
 mod single;
@@ -22,7 +22,22 @@ pub use concurrency::{SyncConcurrencyLimiter, SyncSlot};
 pub use keyed::SyncKeyedLimiter;
 pub use single::SyncLimiter;
 
-/// Ignores poison: users' code never runs while a key's state is locked, and the limiter's own does not
+/// Keeps a value on cache lines of its own, so that threads which write beside it do not slow those that use
+/// it. Processors fetch lines in pairs.
+#[derive(Debug, Default)]
+#[repr(align(128))]
+struct Apart<T>(T);
+
+impl<T> core::ops::Deref for Apart<T> {
+    type Target = T;
+
+    #[inline(always)]
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}
+
+/// Ignores poison: users' code never runs while a limiter's state is locked, and the limiter's own does not
 /// panic.
 #[inline]
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -5,14 +5,12 @@ use alloc::vec::Vec;
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::Relaxed;
 use core::time::Duration;
-use std::sync::{Mutex, MutexGuard};
 
 use super::acquire::Local;
+use super::brief_lock::BriefLock;
 use super::clock::quick_now;
-use super::lent::LentBucket;
 use super::lone::LoneKey;
-use super::{AcquireError, Clock, Permit, SystemClock, lock};
-use crate::bounds::MAX_AMOUNT;
+use super::{AcquireError, Apart, Clock, Permit, SystemClock};
 use crate::carry::Plan;
 use crate::decision::Decision;
 use crate::error::Error;
@@ -43,12 +41,10 @@ use crate::wait::{Ask, Booker, Lines};
 /// ```
 #[derive(Debug)]
 pub struct SyncLimiter<C = SystemClock> {
-    key: Arc<Mutex<LoneKey>>,
+    key: Arc<Apart<BriefLock<LoneKey>>>,
     /// A cost of 1 is denied before this time, so a flood of such calls need not queue for the
     /// lock. Written only under the lock.
-    spent_until: Arc<AtomicU64>,
-    /// For a lone token bucket: where the key may put its state, so that calls need no lock.
-    bucket: Option<Arc<LentBucket>>,
+    spent_until: Arc<Apart<AtomicU64>>,
     lines: Arc<Lines<Plan, AcquireError>>,
     plan: Plan,
     clock: C,
@@ -65,8 +61,9 @@ impl<C: Clock> SyncLimiter<C> {
     /// A limiter on `clock`.
     pub fn with_clock(policy: Policy, clock: C) -> Self {
         let plan = Plan::new(policy);
-        let (key, lines) = (Mutex::new(LoneKey::new(plan.clone())).into(), Lines::new(false).into());
-        Self::handle(key, lines, plan, clock)
+        let (key, lines) =
+            (Apart(BriefLock::new(LoneKey::new(plan.clone()))).into(), Lines::new(false).into());
+        Self { key, spent_until: Arc::default(), lines, plan, clock }
     }
 
     /// Another handle on the same state, which decides by `policy`. What has been used comes with it.
@@ -77,7 +74,8 @@ impl<C: Clock> SyncLimiter<C> {
     where
         C: Clone,
     {
-        Self::handle(Arc::clone(&self.key), Arc::clone(&self.lines), Plan::new(policy), self.clock.clone())
+        let (key, lines, clock) = (Arc::clone(&self.key), Arc::clone(&self.lines), self.clock.clone());
+        Self { key, spent_until: Arc::default(), lines, plan: Plan::new(policy), clock }
     }
 
     /// The policy.
@@ -96,28 +94,25 @@ impl<C: Clock> SyncLimiter<C> {
         if is_one && now.0 < self.spent_until.load(Relaxed) {
             return Ok(false);
         }
-        match self.lent(cost).and_then(|(bucket, amount)| bucket.take(amount, now)) {
-            Some(taken) if taken.allowed || !is_one => Ok(taken.allowed),
-            _ => self.allow_locked(cost, now),
+        let mut key = self.key.lock();
+        let allowed = key.allow(&self.plan, cost, now)?;
+        if is_one && !allowed {
+            key.note_spent(&self.plan, &self.spent_until, now);
         }
+        Ok(allowed)
     }
 
     /// Like [`allow`](Self::allow), with what is left and, for a denial, how long to wait.
     #[inline(always)]
     pub fn check<'c>(&self, cost: impl Into<Cost<'c>>) -> Result<Decision, Error> {
         let (cost, now) = (cost.into(), quick_now(&self.clock));
-        if let Some((bucket, amount)) = self.lent(cost)
-            && let Some(taken) = bucket.take(amount, now)
-        {
-            return Ok(bucket.report(amount, taken));
-        }
-        self.check_locked(cost, now)
+        self.key.lock().check(&self.plan, cost, now)
     }
 
     /// The decision that [`check`](Self::check) would make, with nothing charged or stored.
     pub fn peek<'c>(&self, cost: impl Into<Cost<'c>>) -> Result<Decision, Error> {
         let (cost, now) = (cost.into(), self.clock.now());
-        self.key().peek(&self.plan, cost, now)
+        self.key.lock().peek(&self.plan, cost, now)
     }
 
     /// Books the first moment that admits `cost`, if it is within `max_wait`. `Duration::MAX` books however
@@ -129,7 +124,7 @@ impl<C: Clock> SyncLimiter<C> {
     #[inline]
     pub fn reserve<'c>(&self, cost: impl Into<Cost<'c>>, max_wait: Duration) -> Result<Decision, Error> {
         let (cost, now) = (cost.into(), self.clock.now());
-        self.key().reserve(&self.plan, cost, max_wait, now)
+        self.key.lock().reserve(&self.plan, cost, max_wait, now)
     }
 
     /// Blocks the thread until `cost` is admitted, for at most `timeout`. `Duration::MAX` waits however long.
@@ -160,14 +155,14 @@ impl<C: Clock> SyncLimiter<C> {
     /// Charges `cost` whatever is left, going into debt if need be.
     pub fn charge<'c>(&self, cost: impl Into<Cost<'c>>) -> Result<(), Error> {
         let (cost, now) = (cost.into(), self.clock.now());
-        self.key().charge(&self.plan, cost, now)
+        self.key.lock().charge(&self.plan, cost, now)
     }
 
     /// Gives back `cost` that was charged at `charged_at`, a decision's `at`, if it still counts. Those who
     /// wait in [`acquire`](Self::acquire) see it at once.
     pub fn refund<'c>(&self, cost: impl Into<Cost<'c>>, charged_at: Timestamp) -> Result<(), Error> {
         let (cost, now) = (cost.into(), self.clock.now());
-        self.key().refund(&self.plan, cost, charged_at, now)?;
+        self.key.lock().refund(&self.plan, cost, charged_at, now)?;
         self.hear(None, Operation::Refund);
         Ok(())
     }
@@ -176,7 +171,7 @@ impl<C: Clock> SyncLimiter<C> {
     /// Only [`reset`](Self::reset) ends it sooner.
     pub fn block(&self, duration: Duration) -> Result<(), Error> {
         let now = self.clock.now();
-        self.key().block(&self.plan, duration, now)?;
+        self.key.lock().block(&self.plan, duration, now)?;
         self.hear(None, Operation::Block);
         Ok(())
     }
@@ -184,27 +179,27 @@ impl<C: Clock> SyncLimiter<C> {
     /// Forgets all charges, bookings and block.
     pub fn reset(&self) {
         let now = self.clock.now();
-        self.key().reset(now);
+        self.key.lock().reset(now);
         self.hear(None, Operation::Reset);
     }
 
     /// What is used and what is left under each rule. Changes nothing.
     pub fn status(&self) -> Status {
         let now = self.clock.now();
-        self.key().status(&self.plan, now)
+        self.key.lock().status(&self.plan, now)
     }
 
     /// Writes the count of each slice of the `rule`th rule to `out`, oldest first, and returns how many:
     /// `slices`, one more if strict, or 0 if the rule is no sliding window.
     pub fn slice_counts(&self, rule: usize, out: &mut [u64]) -> Result<usize, Error> {
         let now = self.clock.now();
-        self.key().slice_counts(&self.plan, rule, now, out)
+        self.key.lock().slice_counts(&self.plan, rule, now, out)
     }
 
     /// The policy, the time and all that still counts: versioned, checksummed, and the same bytes on every
     /// target. [`restore`](Self::restore) opens it.
     pub fn snapshot(&self) -> Vec<u8> {
-        self.key().snapshot(&self.plan)
+        self.key.lock().snapshot(&self.plan)
     }
 
     /// Replaces all state with that of a snapshot of the same policy. The time since it was taken counts, and
@@ -233,59 +228,10 @@ impl<C: Clock> SyncLimiter<C> {
         self.load(snapshot, Some(elapsed), true)
     }
 
-    fn handle(key: Arc<Mutex<LoneKey>>, lines: Arc<Lines<Plan, AcquireError>>, plan: Plan, clock: C) -> Self {
-        let bucket = plan.lone_bucket.and_then(LentBucket::new).map(Arc::new);
-        Self { key, spent_until: Arc::default(), bucket, lines, plan, clock }
-    }
-
-    /// The key, locked and with its state.
-    #[inline]
-    fn key(&self) -> MutexGuard<'_, LoneKey> {
-        let mut key = lock(&self.key);
-        key.recall();
-        key
-    }
-
-    /// The bucket to try before the lock, and what a call takes from it.
-    #[inline(always)]
-    fn lent(&self, cost: Cost<'_>) -> Option<(&LentBucket, u64)> {
-        match (&self.bucket, cost) {
-            (Some(bucket), Cost::Amount(amount @ ..=MAX_AMOUNT)) => Some((bucket, amount)),
-            _ => None,
-        }
-    }
-
-    #[inline(never)]
-    fn allow_locked(&self, cost: Cost<'_>, now: Timestamp) -> Result<bool, Error> {
-        let mut key = self.key();
-        let allowed = key.allow(&self.plan, cost, now)?;
-        if cost == Cost::Amount(1) && !allowed {
-            key.note_spent(&self.plan, &self.spent_until, now);
-        }
-        self.borrow_from(&mut key, cost);
-        Ok(allowed)
-    }
-
-    #[inline(never)]
-    fn check_locked(&self, cost: Cost<'_>, now: Timestamp) -> Result<Decision, Error> {
-        let mut key = self.key();
-        let decision = key.reserve(&self.plan, cost, Duration::ZERO, now);
-        self.borrow_from(&mut key, cost);
-        decision
-    }
-
-    /// A loan pays off only if the next call, which is likely to be like this one, can use it.
-    #[inline]
-    fn borrow_from(&self, key: &mut LoneKey, cost: Cost<'_>) {
-        if let (Some(bucket), Cost::Amount(_)) = (&self.bucket, cost) {
-            key.lend(&self.plan, bucket);
-        }
-    }
-
     /// With `elapsed`, on a new timeline.
     fn load(&self, snapshot: &[u8], elapsed: Option<Duration>, carry: bool) -> Result<(), SnapshotError> {
         let new = elapsed.map(|elapsed| Timeline::New { elapsed, now: self.clock.now() });
-        let time = self.key().load(&self.plan, snapshot, new, carry)?;
+        let time = self.key.lock().load(&self.plan, snapshot, new, carry)?;
         if new.is_none() {
             self.clock.catch_up(time);
         }
@@ -305,16 +251,16 @@ impl<C: Clock> Local for SyncLimiter<C> {
 
     fn reserve_as(&self, ask: &Ask<Plan>, max_wait: Duration) -> Result<Decision, Error> {
         let now = self.clock.now();
-        self.key().reserve(&ask.terms, (&ask.cost).into(), max_wait, now)
+        self.key.lock().reserve(&ask.terms, (&ask.cost).into(), max_wait, now)
     }
 
     fn charge_as(&self, ask: &Ask<Plan>) -> Result<(), Error> {
         let now = self.clock.now();
-        self.key().charge(&ask.terms, (&ask.cost).into(), now)
+        self.key.lock().charge(&ask.terms, (&ask.cost).into(), now)
     }
 
     fn refund_as(&self, ask: &Ask<Plan>, charged_at: Timestamp) -> Result<(), Error> {
         let now = self.clock.now();
-        self.key().refund(&ask.terms, (&ask.cost).into(), charged_at, now)
+        self.key.lock().refund(&ask.terms, (&ask.cost).into(), charged_at, now)
     }
 }
