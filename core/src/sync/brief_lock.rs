@@ -16,9 +16,12 @@ const PAUSES: u32 = 32;
 /// work, such as a snapshot.
 const LOOKS: u32 = 16;
 
-/// How long a waiter then leaves the processor to others. It sleeps, as a yield does nothing for a holder of
-/// lower priority.
-const NAP: Duration = Duration::from_micros(20);
+/// A waiter then leaves the processor to others, for twice as long each time. It sleeps, as a yield does nothing
+/// for a holder of lower priority.
+const FIRST_NAP: Duration = Duration::from_micros(20);
+
+/// While a snapshot holds 64 shards, their waiters then wake too seldom to slow it.
+const LONGEST_NAP: Duration = Duration::from_millis(2);
 
 pub type Held<'a, T> = SpinMutexGuard<'a, T>;
 
@@ -43,18 +46,19 @@ impl<T> BriefLock<T> {
     #[cold]
     #[inline(never)]
     fn wait(&self) -> Held<'_, T> {
-        let mut turn = None;
+        for _ in 0..LOOKS {
+            (0..PAUSES).for_each(|_| core::hint::spin_loop());
+            if let Some(held) = self.guarded.try_lock() {
+                return held;
+            }
+        }
+        let (_turn, mut nap) = (super::lock(&self.queue), FIRST_NAP);
         loop {
-            for _ in 0..LOOKS {
-                (0..PAUSES).for_each(|_| core::hint::spin_loop());
-                if let Some(held) = self.guarded.try_lock() {
-                    return held;
-                }
+            if let Some(held) = self.guarded.try_lock() {
+                return held;
             }
-            match turn {
-                None => turn = Some(super::lock(&self.queue)),
-                Some(_) => std::thread::sleep(NAP),
-            }
+            std::thread::sleep(nap);
+            nap = LONGEST_NAP.min(nap * 2);
         }
     }
 }
