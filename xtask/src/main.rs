@@ -180,20 +180,21 @@ fn test(sh: &Shell, parts: &[Part]) -> Result<()> {
     Ok(())
 }
 
-/// Two parts mostly compile, and the rest mostly use one core. So those two run meanwhile, at the lowest
+/// Three parts mostly compile, and the rest mostly use one core. So those three run meanwhile, at the lowest
 /// priority.
 fn test_everything(sh: &Shell) -> Result<()> {
     let (this, own) = (std::env::current_exe()?, sh.clone());
-    let others = Part::value_variants().iter().filter(|part| !matches!(part, Part::Rust | Part::Tokio));
+    let others =
+        Part::value_variants().iter().filter(|part| !matches!(part, Part::Rust | Part::Tokio | Part::C));
     std::thread::scope(|scope| {
         let meanwhile =
-            scope.spawn(move || cmd!(own, "nice -n 19 {this} test rust tokio").ignore_status().output());
+            scope.spawn(move || cmd!(own, "nice -n 19 {this} test rust tokio c").ignore_status().output());
         let tested = test(sh, &others.copied().collect::<Vec<_>>());
         let output = meanwhile.join().expect("running a command does not panic")?;
         print!("{}", String::from_utf8_lossy(&output.stdout));
         eprint!("{}", String::from_utf8_lossy(&output.stderr));
         tested?;
-        ensure!(output.status.success(), "the Rust or Tokio tests failed, as shown above");
+        ensure!(output.status.success(), "the Rust, Tokio or C tests failed, as shown above");
         Ok(())
     })
 }
