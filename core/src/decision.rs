@@ -156,6 +156,14 @@ impl<const RULES: usize> Decision<RULES> {
 }
 
 impl Decision<1> {
+    /// The decision of one algorithm alone, on a call that first fits at `at`.
+    #[inline]
+    pub(crate) fn alone(moment: Moment, at: u64, figures: RuleDecision) -> Self {
+        let mut decision = Self::verdict(moment, at, 0);
+        decision.push(figures);
+        decision
+    }
+
     #[inline]
     pub(crate) fn widen(self) -> Decision {
         let rules = core::array::from_fn(|index| self.rules.get(index).copied().unwrap_or_default());

@@ -69,7 +69,8 @@ impl<A: Meter, S: AsRef<[u64]> + AsMut<[u64]>> Gate<A, S> {
     pub fn check(&mut self, cost: u64, now: Timestamp) -> Result<Decision<1>, Error> {
         check_cost(cost)?;
         let moment = Moment::advance(&mut self.time, now);
-        let at = if self.take(cost) { moment.time } else { self.earliest(moment.time, cost) };
+        let ((meter, state), time) = (self.parts(), moment.time);
+        let at = if take(meter, state, time, cost) { time } else { earliest(meter, state, time, cost) };
         Ok(self.decision(moment, at))
     }
 
@@ -78,7 +79,7 @@ impl<A: Meter, S: AsRef<[u64]> + AsMut<[u64]>> Gate<A, S> {
     pub fn peek(&self, cost: u64, now: Timestamp) -> Result<Decision<1>, Error> {
         check_cost(cost)?;
         let moment = Moment::glance(self.time, now);
-        Ok(self.decision(moment, self.earliest(moment.time, cost)))
+        Ok(self.decision(moment, earliest(&self.meter, self.state(), moment.time, cost)))
     }
 
     /// Charges `cost` whatever is left, going into debt if need be.
@@ -108,7 +109,7 @@ impl<A: Meter, S: AsRef<[u64]> + AsMut<[u64]>> Gate<A, S> {
     /// What is used and what is left. Changes nothing.
     pub fn status(&self, now: Timestamp) -> RuleStatus {
         let moment = Moment::glance(self.time, now);
-        let RuleDecision { remaining, reset_after_ns } = self.figures(moment);
+        let RuleDecision { remaining, reset_after_ns } = figures(&self.meter, self.state(), moment);
         let used = self.meter.used(self.state(), moment.time).min(MAX_COUNT);
         RuleStatus { rate: self.meter.rate(), used, remaining, reset_after_ns }
     }
@@ -123,36 +124,33 @@ impl<A: Meter, S: AsRef<[u64]> + AsMut<[u64]>> Gate<A, S> {
         (&self.meter, in_bounds(self.storage.as_mut().get_mut(..self.meter.words())))
     }
 
-    // The three parts of a decision. On a microcontroller they take less flash apart than merged.
-
-    #[cfg_attr(target_os = "none", inline(never))]
-    #[cfg_attr(not(target_os = "none"), inline)]
-    fn take(&mut self, cost: u64) -> bool {
-        let time = self.time;
-        let (meter, state) = self.parts();
-        meter.take(state, time, cost)
-    }
-
-    #[cfg_attr(target_os = "none", inline(never))]
-    #[cfg_attr(not(target_os = "none"), inline)]
-    fn earliest(&self, time: u64, cost: u64) -> u64 {
-        self.meter.earliest(self.state(), time, cost)
-    }
-
-    #[cfg_attr(target_os = "none", inline(never))]
-    #[cfg_attr(not(target_os = "none"), inline)]
-    fn figures(&self, moment: Moment) -> RuleDecision {
-        RuleDecision {
-            remaining: self.meter.remaining(self.state(), moment.time),
-            reset_after_ns: moment.wait_for(self.meter.idle_at(self.state())),
-        }
-    }
-
     #[inline]
     fn decision(&self, moment: Moment, at: u64) -> Decision<1> {
-        let mut decision = Decision::verdict(moment, at, 0);
-        decision.push(self.figures(moment));
-        decision
+        Decision::alone(moment, at, figures(&self.meter, self.state(), moment))
+    }
+}
+
+// The three parts of a decision. On the smallest cores they take less flash apart. Elsewhere they share
+// their products.
+
+#[cfg_attr(not(target_has_atomic = "32"), inline(never))]
+#[cfg_attr(target_has_atomic = "32", inline(always))]
+pub(crate) fn take(meter: &impl Meter, state: &mut [u64], time: u64, cost: u64) -> bool {
+    meter.take(state, time, cost)
+}
+
+#[cfg_attr(not(target_has_atomic = "32"), inline(never))]
+#[cfg_attr(target_has_atomic = "32", inline(always))]
+pub(crate) fn earliest(meter: &impl Meter, state: &[u64], time: u64, cost: u64) -> u64 {
+    meter.earliest(state, time, cost)
+}
+
+#[cfg_attr(not(target_has_atomic = "32"), inline(never))]
+#[cfg_attr(target_has_atomic = "32", inline(always))]
+pub(crate) fn figures(meter: &impl Meter, state: &[u64], moment: Moment) -> RuleDecision {
+    RuleDecision {
+        remaining: meter.remaining(state, moment.time),
+        reset_after_ns: moment.wait_for(meter.idle_from(state, moment.time)),
     }
 }
 

@@ -7,7 +7,7 @@
 //!
 //! | You need | One key | Many keys |
 //! |---|---|---|
-//! | One algorithm, in the least flash and RAM | [`Gate`] | |
+//! | One algorithm, in the least flash and RAM | [`Gate`] | [`KeyedGate`] |
 //! | A [`Policy`] of several rules, with bookings and blocks | [`Limiter`] | [`KeyedLimiter`] |
 //! | The same across threads, on a clock (feature `std`) | `SyncLimiter` | `SyncKeyedLimiter` |
 //! | A limit on work in flight, not on a rate | [`ConcurrencyLimiter`] | `SyncConcurrencyLimiter` |
@@ -77,6 +77,7 @@ mod words;
 // The algorithms, and each one alone.
 mod algorithm;
 mod gate;
+mod keyed_gate;
 
 // Policies, for one key and for many.
 mod key;
@@ -126,6 +127,7 @@ pub use decision::{Decision, Reason, RuleDecision};
 pub use error::{Error, ErrorKind};
 pub use gate::Gate;
 pub use key::Key;
+pub use keyed_gate::KeyedGate;
 pub use limiter::Limiter;
 pub use policy::{Cost, ParseError, Policy};
 pub use rate::Rate;

@@ -8,8 +8,9 @@
 //     bool allowed = false;
 //     tickgate_token_bucket_allow(&bucket, 1, now_ns, &allowed);
 //
-// Each algorithm is a type of its own, and the smallest limiter. tickgate_limiter applies a policy
-// of several rules, with bookings and blocks; tickgate_keyed does so for each of many keys.
+// Each algorithm is a type of its own, and the smallest limiter. A type whose name ends in _table
+// applies one to each of a few keys. tickgate_limiter applies a policy of several rules, with
+// bookings and blocks; tickgate_keyed does so for each of many keys.
 // tickgate_pool limits work in flight, and not a rate.
 //
 // Calls are tickgate_<type>_<verb>(self, inputs, outputs). Outputs are written only with
@@ -79,6 +80,11 @@
 //     static uint64_t storage[TICKGATE_KEYED_WORDS(TICKGATE_SLIDING_LOG_WORDS(3), 16)];
 #define TICKGATE_LIMITER_WORDS(rule_words) ((rule_words) + 1)
 #define TICKGATE_KEYED_WORDS(rule_words, keys) (((rule_words) + 4) * (keys))
+
+// The words of storage for a table of one algorithm:
+//
+//     static uint64_t storage[TICKGATE_TABLE_WORDS(TICKGATE_TOKEN_BUCKET_WORDS, 16)];
+#define TICKGATE_TABLE_WORDS(rule_words, keys) (((rule_words) + 2) * (keys))
 
 // Enough bytes for any snapshot of `rules` rules that take `rule_words` together. `keys` is a
 // table's capacity, and otherwise 1.

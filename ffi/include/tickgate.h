@@ -8,8 +8,9 @@
 //     bool allowed = false;
 //     tickgate_token_bucket_allow(&bucket, 1, now_ns, &allowed);
 //
-// Each algorithm is a type of its own, and the smallest limiter. tickgate_limiter applies a policy
-// of several rules, with bookings and blocks; tickgate_keyed does so for each of many keys.
+// Each algorithm is a type of its own, and the smallest limiter. A type whose name ends in _table
+// applies one to each of a few keys. tickgate_limiter applies a policy of several rules, with
+// bookings and blocks; tickgate_keyed does so for each of many keys.
 // tickgate_pool limits work in flight, and not a rate.
 //
 // Calls are tickgate_<type>_<verb>(self, inputs, outputs). Outputs are written only with
@@ -80,6 +81,11 @@
 #define TICKGATE_LIMITER_WORDS(rule_words) ((rule_words) + 1)
 #define TICKGATE_KEYED_WORDS(rule_words, keys) (((rule_words) + 4) * (keys))
 
+// The words of storage for a table of one algorithm:
+//
+//     static uint64_t storage[TICKGATE_TABLE_WORDS(TICKGATE_TOKEN_BUCKET_WORDS, 16)];
+#define TICKGATE_TABLE_WORDS(rule_words, keys) (((rule_words) + 2) * (keys))
+
 // Enough bytes for any snapshot of `rules` rules that take `rule_words` together. `keys` is a
 // table's capacity, and otherwise 1.
 #define TICKGATE_SNAPSHOT_SIZE(rules, rule_words, keys)               \
@@ -131,6 +137,12 @@
 
 // sizeof(tickgate_keyed)
 #define TICKGATE_KEYED_SIZE (24 * 8)
+
+// sizeof(tickgate_token_bucket_table)
+#define TICKGATE_TOKEN_BUCKET_TABLE_SIZE (12 * 8)
+
+// sizeof(tickgate_extended_window_table)
+#define TICKGATE_EXTENDED_WINDOW_TABLE_SIZE (12 * 8)
 
 // sizeof(tickgate_pool)
 #define TICKGATE_POOL_SIZE (48 * 8)
@@ -495,6 +507,18 @@ typedef struct tickgate_stats {
     // New keys turned away by a full table.
     uint64_t refusals;
 } tickgate_stats;
+
+// A token bucket for each of a few keys, with no policy. A key is a number, such as an address.
+//
+// A call may read every key. A new one takes the place of any that is idle.
+typedef struct tickgate_token_bucket_table {
+    uint64_t opaque[12];
+} tickgate_token_bucket_table;
+
+// Like tickgate_token_bucket_table, of windows that follow the calendar, have a lockout, or both.
+typedef struct tickgate_extended_window_table {
+    uint64_t opaque[12];
+} tickgate_extended_window_table;
 
 // A limit on how much work runs at once. It must stay in place while any of its slots is taken.
 typedef struct tickgate_pool {
@@ -1484,6 +1508,115 @@ tickgate_result tickgate_keyed_restore_key(struct tickgate_keyed *limiter,
 // Counts keys and calls.
 tickgate_result tickgate_keyed_stats(const struct tickgate_keyed *limiter, struct tickgate_stats *stats);
 
+// Starts a table of buckets; see tickgate_token_bucket_init. It keeps `storage`, and holds as many keys
+// as fit there: see TICKGATE_TABLE_WORDS.
+tickgate_result tickgate_token_bucket_table_init(struct tickgate_token_bucket_table *table,
+                                                 uint64_t limit,
+                                                 uint64_t period_ns,
+                                                 uint64_t burst,
+                                                 void *storage,
+                                                 size_t storage_size,
+                                                 tickgate_on_full on_full);
+
+// Charges `cost` to `key` if it fits, and says whether it did.
+tickgate_result tickgate_token_bucket_table_allow(struct tickgate_token_bucket_table *table,
+                                                  uint64_t key,
+                                                  uint64_t cost,
+                                                  uint64_t now_ns,
+                                                  bool *allowed);
+
+// Like `allow`, with what is left and how long to wait.
+tickgate_result tickgate_token_bucket_table_check(struct tickgate_token_bucket_table *table,
+                                                  uint64_t key,
+                                                  uint64_t cost,
+                                                  uint64_t now_ns,
+                                                  struct tickgate_decision *decision);
+
+// The verdict of `check`, with nothing charged or changed.
+tickgate_result tickgate_token_bucket_table_peek(const struct tickgate_token_bucket_table *table,
+                                                 uint64_t key,
+                                                 uint64_t cost,
+                                                 uint64_t now_ns,
+                                                 struct tickgate_decision *decision);
+
+// Charges `cost` whatever is left, going into debt if need be.
+tickgate_result tickgate_token_bucket_table_charge(struct tickgate_token_bucket_table *table,
+                                                   uint64_t key,
+                                                   uint64_t cost,
+                                                   uint64_t now_ns);
+
+// Gives back `cost` that was charged at `charged_at_ns`, if it still counts.
+tickgate_result tickgate_token_bucket_table_refund(struct tickgate_token_bucket_table *table,
+                                                   uint64_t key,
+                                                   uint64_t cost,
+                                                   uint64_t charged_at_ns,
+                                                   uint64_t now_ns);
+
+// Forgets the key's charges.
+tickgate_result tickgate_token_bucket_table_reset(struct tickgate_token_bucket_table *table,
+                                                  uint64_t key,
+                                                  uint64_t now_ns);
+
+// How many keys it has forgotten while they were not idle. If this keeps rising, it is too small.
+tickgate_result tickgate_token_bucket_table_evictions(const struct tickgate_token_bucket_table *table,
+                                                      uint64_t *evictions);
+
+// Starts a table of windows; see tickgate_extended_window_init. It keeps `storage`, and holds as many
+// keys as fit there: see TICKGATE_TABLE_WORDS.
+tickgate_result tickgate_extended_window_table_init(struct tickgate_extended_window_table *table,
+                                                    uint64_t limit,
+                                                    uint64_t period_ns,
+                                                    uint32_t flags,
+                                                    uint64_t lockout_ns,
+                                                    int32_t offset_minutes,
+                                                    uint32_t start_day,
+                                                    void *storage,
+                                                    size_t storage_size,
+                                                    tickgate_on_full on_full);
+
+// Charges `cost` to `key` if it fits, and says whether it did.
+tickgate_result tickgate_extended_window_table_allow(struct tickgate_extended_window_table *table,
+                                                     uint64_t key,
+                                                     uint64_t cost,
+                                                     uint64_t now_ns,
+                                                     bool *allowed);
+
+// Like `allow`, with what is left and how long to wait.
+tickgate_result tickgate_extended_window_table_check(struct tickgate_extended_window_table *table,
+                                                     uint64_t key,
+                                                     uint64_t cost,
+                                                     uint64_t now_ns,
+                                                     struct tickgate_decision *decision);
+
+// The verdict of `check`, with nothing charged or changed.
+tickgate_result tickgate_extended_window_table_peek(const struct tickgate_extended_window_table *table,
+                                                    uint64_t key,
+                                                    uint64_t cost,
+                                                    uint64_t now_ns,
+                                                    struct tickgate_decision *decision);
+
+// Charges `cost` whatever is left, going into debt if need be.
+tickgate_result tickgate_extended_window_table_charge(struct tickgate_extended_window_table *table,
+                                                      uint64_t key,
+                                                      uint64_t cost,
+                                                      uint64_t now_ns);
+
+// Gives back `cost` that was charged at `charged_at_ns`, if it still counts.
+tickgate_result tickgate_extended_window_table_refund(struct tickgate_extended_window_table *table,
+                                                      uint64_t key,
+                                                      uint64_t cost,
+                                                      uint64_t charged_at_ns,
+                                                      uint64_t now_ns);
+
+// Forgets the key's charges.
+tickgate_result tickgate_extended_window_table_reset(struct tickgate_extended_window_table *table,
+                                                     uint64_t key,
+                                                     uint64_t now_ns);
+
+// How many keys it has forgotten while they were not idle. If this keeps rising, it is too small.
+tickgate_result tickgate_extended_window_table_evictions(const struct tickgate_extended_window_table *table,
+                                                         uint64_t *evictions);
+
 // Starts a pool of `limit` slots, at most 1,000,000. A limit of 0 admits nothing.
 tickgate_result tickgate_pool_init(struct tickgate_pool *pool, uint32_t limit);
 
@@ -1550,6 +1683,8 @@ TICKGATE_WIDE_LAYOUT(tickgate_extended_window, TICKGATE_EXTENDED_WINDOW_SIZE);
 TICKGATE_WIDE_LAYOUT(tickgate_policy, TICKGATE_POLICY_SIZE);
 TICKGATE_WIDE_LAYOUT(tickgate_limiter, TICKGATE_LIMITER_SIZE);
 TICKGATE_WIDE_LAYOUT(tickgate_keyed, TICKGATE_KEYED_SIZE);
+TICKGATE_WIDE_LAYOUT(tickgate_token_bucket_table, TICKGATE_TOKEN_BUCKET_TABLE_SIZE);
+TICKGATE_WIDE_LAYOUT(tickgate_extended_window_table, TICKGATE_EXTENDED_WINDOW_TABLE_SIZE);
 TICKGATE_WIDE_LAYOUT(tickgate_pool, TICKGATE_POOL_SIZE);
 TICKGATE_WIDE_LAYOUT(tickgate_slot, TICKGATE_SLOT_SIZE);
 #undef TICKGATE_WIDE_LAYOUT

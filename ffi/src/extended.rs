@@ -44,7 +44,7 @@ impl tickgate_extended_rule {
     }
 }
 
-fn window(
+pub fn window(
     rate: Rate,
     flags: u32,
     lockout_ns: u64,

@@ -32,6 +32,15 @@ pub enum tickgate_on_full {
 /// A [`tickgate_on_full`] from C, which may hold any number. The header gives both one name.
 pub type AnyOnFull = u32;
 
+#[inline(always)]
+pub fn on_full(number: AnyOnFull) -> Result<OnFull> {
+    match number {
+        number if number == TICKGATE_ON_FULL_EVICT as u32 => Ok(OnFull::Evict),
+        number if number == TICKGATE_ON_FULL_DENY as u32 => Ok(OnFull::Deny),
+        _ => Err(TICKGATE_ERROR_ENUM),
+    }
+}
+
 /// What a keyed limiter holds, and has done so far.
 #[repr(C)]
 pub struct tickgate_stats {
@@ -69,11 +78,7 @@ pub unsafe extern "C" fn tickgate_keyed_init(
     seed: u64,
 ) -> tickgate_result {
     let make = || {
-        let on_full = match on_full {
-            number if number == TICKGATE_ON_FULL_EVICT as u32 => OnFull::Evict,
-            number if number == TICKGATE_ON_FULL_DENY as u32 => OnFull::Deny,
-            _ => return Err(TICKGATE_ERROR_ENUM),
-        };
+        let on_full = self::on_full(on_full)?;
         // SAFETY: by the contract, the storage has this size, and both are left to the limiter.
         let (policy, storage) = unsafe { (open(policy)?, lent::storage(storage, storage_size)?) };
         Ok(KeyedLimiter::with_storage(policy, storage.whole(policy.table_words(1))?, on_full, seed)?)

@@ -50,6 +50,8 @@ mod limiter;
 
 mod keyed;
 
+mod tables;
+
 mod concurrency;
 
 /// The version of the library, to compare with the header's TICKGATE_VERSION.

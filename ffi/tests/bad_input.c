@@ -26,12 +26,14 @@ static struct {
     tickgate_extended_window extended_window;
     tickgate_limiter limiter;
     tickgate_keyed keyed;
+    tickgate_token_bucket_table token_bucket_table;
+    tickgate_extended_window_table extended_window_table;
     tickgate_clock clock;
     tickgate_pool pool;
     tickgate_slot slot;
     uint32_t limit, in_flight;
     tickgate_policy policy, zeroed;
-    uint64_t window_words[22], log_words[12], limiter_words[3], keyed_words[12], words[32], number;
+    uint64_t window_words[22], log_words[12], limiter_words[3], keyed_words[12], table_words[5], words[32], number;
     tickgate_decision decision;
     tickgate_status status;
     tickgate_stats stats;
@@ -89,8 +91,7 @@ static struct {
     FAILS(TIMESTAMP, CALL(type, refund, KEY 1, 0, TOO_LATE));                         \
     BAD_SELF(type, reset, KEY SECOND);                                                \
     FAILS(TIMESTAMP, CALL(type, reset, KEY TOO_LATE));                                \
-    OK(CALL(type, charge, KEY 1, 0));                                                 \
-    BAD_SNAPSHOTS(type)
+    OK(CALL(type, charge, KEY 1, 0))
 
 #define BAD_SNAPSHOTS(type)                                                           \
     BAD_SELF(type, snapshot_length, &w.length);                                       \
@@ -123,6 +124,7 @@ static struct {
     FAILS(MISALIGNED, tickgate_##type##_init(ASKEW(&w.type), 5, __VA_ARGS__));        \
     OK(CALL(type, init, 5, __VA_ARGS__));                                             \
     BAD_CALLS(type);                                                                  \
+    BAD_SNAPSHOTS(type);                                                              \
     FAILS(LIMIT, CALL(type, init, TOO_MUCH, __VA_ARGS__));                            \
     BAD_OUTPUT(type, status, &w.status, SECOND);                                      \
     FAILS(TIMESTAMP, CALL(type, status, TOO_LATE, &w.status));                        \
@@ -130,6 +132,7 @@ static struct {
 
 #define BAD_POLICY_CALLS(type)                                                        \
     BAD_CALLS(type);                                                                  \
+    BAD_SNAPSHOTS(type);                                                              \
     BAD_OUTPUT(type, reserve, &w.decision, KEY 1, 0, SECOND);                         \
     FAILS(DURATION, CALL(type, reserve, KEY 1, TOO_LONG, SECOND, &w.decision));       \
     BAD_SELF(type, block, KEY 1, SECOND);                                             \
@@ -318,6 +321,34 @@ static void keyed(void) {
     FAILS(NULL, CALL(keyed, restore_key, KEY NULL, 10));
 }
 
+#undef KEY
+#define KEY 7,
+#define TABLE_STORAGE w.table_words, sizeof w.table_words
+
+// The arguments given come between the limit and the storage, which holds one key.
+#define BAD_TABLE(type, ...)                                                          \
+    FAILS(NULL, tickgate_##type##_init(NULL, 5, __VA_ARGS__, TABLE_STORAGE, 0));      \
+    OK(CALL(type, init, 5, __VA_ARGS__, TABLE_STORAGE, TICKGATE_ON_FULL_DENY));       \
+    BAD_CALLS(type);                                                                  \
+    FAILS(FULL, CALL(type, charge, 8, 1, 0));                                         \
+    FAILS(LIMIT, CALL(type, init, TOO_MUCH, __VA_ARGS__, TABLE_STORAGE, 0));          \
+    FAILS(ENUM, CALL(type, init, 5, __VA_ARGS__, TABLE_STORAGE, 2));                  \
+    FAILS(NULL, CALL(type, init, 5, __VA_ARGS__, NULL, sizeof w.table_words, 0));     \
+    FAILS(MISALIGNED, CALL(type, init, 5, __VA_ARGS__, ASKEW(w.words), 64, 0));       \
+    FAILS(SIZE, CALL(type, init, 5, __VA_ARGS__, w.table_words, 31, 0));              \
+    FAILS(SIZE, CALL(type, init, 5, __VA_ARGS__, w.table_words, (size_t)-8, 0));      \
+    BAD_SELF(type, evictions, &w.number);                                             \
+    FAILS(NULL, CALL(type, evictions, NULL))
+
+static void tables(void) {
+    BAD_TABLE(token_bucket_table, SECOND, 0);
+    FAILS(BURST, CALL(token_bucket_table, init, 5, SECOND, TOO_MUCH, TABLE_STORAGE, 0));
+    BAD_TABLE(extended_window_table, SECOND, 0, TICKGATE_HOUR, 0, 0);
+    FAILS(SIZE, CALL(extended_window_table, init, 5, SECOND, 0, SECOND, 0, 0, w.table_words, 39, 0));
+    FAILS(LOCKOUT, CALL(extended_window_table, init, 5, SECOND, 0, 0, 0, 0, TABLE_STORAGE, 0));
+    FAILS(UNINITIALIZED, tickgate_token_bucket_table_reset((void *)&w.extended_window_table, 7, 0));
+}
+
 static void pool(void) {
     FAILS(POOL_LIMIT, CALL(pool, init, 1000001));
     FAILS(POOL_LIMIT, CALL(pool, init_auto, 0, 5));
@@ -351,6 +382,7 @@ int main(void) {
     extended_policy();
     limiter();
     keyed();
+    tables();
     pool();
     return 0;
 }

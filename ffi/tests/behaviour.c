@@ -240,6 +240,47 @@ static void a_full_table_denies_or_evicts(void) {
     EQUAL(stats.evictions, 1);
 }
 
+static void a_table_of_buckets_holds_its_keys_then_denies_or_evicts(void) {
+    tickgate_token_bucket_table peers;
+    uint64_t evictions;
+    size_t size = 8 * TICKGATE_TABLE_WORDS(TICKGATE_TOKEN_BUCKET_WORDS, 16);
+    for (int evicts = 0; evicts <= 1; evicts++) {
+        tickgate_on_full on_full = evicts ? TICKGATE_ON_FULL_EVICT : TICKGATE_ON_FULL_DENY;
+        OK(tickgate_token_bucket_table_init(&peers, 1, SECOND, 3, take(size), size, on_full));
+        // The keys differ only in their high halves.
+        for (uint64_t peer = 0; peer < 16; peer++) {
+            bool allowed = false;
+            OK(tickgate_token_bucket_table_allow(&peers, peer << 60, peer == 9 ? 2 : 3, 0, &allowed));
+            EQUAL(allowed, true);
+        }
+        OK(tickgate_token_bucket_table_check(&peers, UINT64_MAX, 1, 0, &decision));
+        EQUAL(decision.reason, evicts ? TICKGATE_REASON_NONE : TICKGATE_REASON_FULL);
+        EQUAL(decision.retry_after_ns, evicts ? 0 : 2 * SECOND);
+        OK(tickgate_token_bucket_table_peek(&peers, 0, 1, 0, &decision));
+        EQUAL(decision.retry_after_ns, SECOND);
+        OK(tickgate_token_bucket_table_check(&peers, 1, 1, 2 * SECOND, &decision));
+        EQUAL(decision.remaining, 2);
+        OK(tickgate_token_bucket_table_evictions(&peers, &evictions));
+        EQUAL(evictions, evicts);
+    }
+}
+
+static void a_table_of_windows_locks_one_key_out(void) {
+    tickgate_extended_window_table pins;
+    size_t size = 8 * TICKGATE_TABLE_WORDS(TICKGATE_EXTENDED_WINDOW_WORDS, 2);
+    OK(tickgate_extended_window_table_init(&pins, 3, SECOND, 0, TICKGATE_HOUR, 0, 0, take(size), size,
+                                           TICKGATE_ON_FULL_DENY));
+    for (uint64_t peer = 1; peer <= 2; peer++) OK(tickgate_extended_window_table_charge(&pins, peer, 3, 0));
+    OK(tickgate_extended_window_table_refund(&pins, 2, 1, 0, 0));
+    OK(tickgate_extended_window_table_check(&pins, 2, 1, TICKGATE_MINUTE, &decision));
+    EQUAL(decision.remaining, 2);
+    OK(tickgate_extended_window_table_check(&pins, 1, 1, TICKGATE_MINUTE, &decision));
+    EQUAL(decision.retry_after_ns, 59 * TICKGATE_MINUTE);
+    OK(tickgate_extended_window_table_reset(&pins, 1, TICKGATE_MINUTE));
+    OK(tickgate_extended_window_table_check(&pins, 1, 3, TICKGATE_MINUTE, &decision));
+    EQUAL(decision.allowed, true);
+}
+
 static void state_survives_deep_sleep(void) {
     uint8_t saved[TICKGATE_SNAPSHOT_SIZE(1, TICKGATE_TOKEN_BUCKET_WORDS, 2)];
     tickgate_token_bucket bucket;
@@ -350,6 +391,8 @@ int main(void) {
     a_decision_names_its_rule_and_reason();
     windows_show_their_slices();
     a_full_table_denies_or_evicts();
+    a_table_of_buckets_holds_its_keys_then_denies_or_evicts();
+    a_table_of_windows_locks_one_key_out();
     state_survives_deep_sleep();
     text_comes_with_a_default_and_an_offset();
     a_slot_is_freed_once();

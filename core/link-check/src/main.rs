@@ -8,9 +8,9 @@ use core::time::Duration;
 
 use tickgate::http::{ClientKeys, HeaderStyle, Report, headers};
 use tickgate::{
-    ConcurrencyLimiter, ConcurrencyOptions, ExtendedWindow, Fixed, FixedWindow, Gate, KeyedLimiter,
-    LeakyBucket, Limiter, Meter, OnFull, Outcome, Policy, Rate, SlidingCounter, SlidingLog, SlidingWindow,
-    TickClock, Timestamp, TokenBucket, const_ok,
+    ConcurrencyLimiter, ConcurrencyOptions, ExtendedWindow, Fixed, FixedWindow, Gate, KeyedGate,
+    KeyedLimiter, LeakyBucket, Limiter, Meter, OnFull, Outcome, Policy, Rate, SlidingCounter, SlidingLog,
+    SlidingWindow, TickClock, Timestamp, TokenBucket, const_ok,
 };
 
 const RATE: Rate = Rate::per_second(4);
@@ -24,6 +24,7 @@ static MONTH: Gate<ExtendedWindow, [u64; 3]> = const_ok!(ExtendedWindow::calenda
 static COUNTER: Gate<SlidingCounter, [u64; 3]> = const_ok!(SlidingCounter::new(RATE)).gate();
 static LOG: Gate<SlidingLog, [u64; 10]> = const_ok!(const_ok!(SlidingLog::new(RATE)).gate());
 static SLICES: Gate<SlidingWindow, [u64; 10]> = const_ok!(const_ok!(SlidingWindow::new(RATE, 4)).gate());
+static PEERS: KeyedGate<TokenBucket, [u64; 32]> = const_ok!(TOKENS.keyed(OnFull::Deny));
 static SINGLE: Limiter<[u64; POLICY.state_words()]> = const_ok!(Limiter::fixed(POLICY));
 static KEYED: KeyedLimiter<Fixed<[u64; POLICY.table_words(8)]>> =
     const_ok!(KeyedLimiter::fixed(POLICY, OnFull::Evict, 1));
@@ -41,6 +42,7 @@ fn use_everything() -> Option<()> {
     use_gate(&COUNTER, now);
     use_gate(&LOG, now);
     use_gate(&SLICES, now);
+    black_box(PEERS.clone().allow(black_box(7u32), 1, now).ok()?);
     let pool = ConcurrencyLimiter::new(black_box(ConcurrencyOptions::auto())).ok()?;
     pool.try_acquire(0, now)?.release(black_box(Outcome::Ok), now);
     black_box(black_box("10/s").parse::<Policy>().ok()?);

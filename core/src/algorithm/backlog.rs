@@ -27,7 +27,8 @@ pub fn set_end(state: &mut [u64], end: u128) {
 }
 
 /// The grains still to work off at `time`.
-#[inline]
+#[cfg_attr(not(target_has_atomic = "32"), inline(never))]
+#[cfg_attr(target_has_atomic = "32", inline)]
 pub fn grains(rate: Rate, state: &[u64], time: u64) -> u128 {
     excess(end(state), mul(time, rate.limit))
 }
@@ -42,11 +43,17 @@ pub fn idle_at(rate: Rate, state: &[u64]) -> u64 {
     div_ceil(end(state), rate.limit)
 }
 
+/// A backlog mostly fits in one word where its end does not, and so is quicker to divide.
+#[inline]
+pub fn idle_from(rate: Rate, state: &[u64], time: u64) -> u64 {
+    time.saturating_add(div_ceil(grains(rate, state, time), rate.limit))
+}
+
 #[cfg_attr(target_os = "none", inline(never))]
 #[cfg_attr(not(target_os = "none"), inline)]
 pub fn add(rate: Rate, state: &mut [u64], time: u64, cost: u64) {
-    let start = end(state).max(mul(time, rate.limit));
-    set_end(state, (start + mul(cost, rate.period)).min(latest_end(rate, time)));
+    let grains = (grains(rate, state, time) + mul(cost, rate.period)).min(mul(MAX_DEBT, rate.limit));
+    set_end(state, mul(time, rate.limit) + grains);
 }
 
 /// A refund may move the end into the past. That reads as no backlog, so it makes no extra quota.
@@ -113,6 +120,11 @@ macro_rules! backlog_steps {
         #[inline]
         fn idle_at(&self, state: &[u64]) -> u64 {
             backlog::idle_at(self.rate, state)
+        }
+
+        #[inline]
+        fn idle_from(&self, state: &[u64], time: u64) -> u64 {
+            backlog::idle_from(self.rate, state, time)
         }
 
         #[inline]

@@ -5,7 +5,6 @@ use super::{Shape, Steps};
 use crate::error::{Error, const_try};
 use crate::rate::Rate;
 use crate::time::NEVER;
-use crate::wide::div_ceil;
 
 /// Spaces calls evenly: each waits until all that was charged before it has drained at the rate.
 ///
@@ -52,7 +51,7 @@ impl Steps for LeakyBucket {
         if cost > self.rate.limit {
             return NEVER;
         }
-        time.saturating_add(div_ceil(backlog::grains(self.rate, state, time), self.rate.limit))
+        self.idle_from(state, time)
     }
 
     #[inline]

@@ -93,6 +93,12 @@ pub(crate) trait Steps {
     /// The time from which nothing counts.
     fn idle_at(&self, state: &[u64]) -> u64;
 
+    /// The first time, from `time` on, at which nothing counts.
+    #[inline]
+    fn idle_from(&self, state: &[u64], time: u64) -> u64 {
+        self.idle_at(state).max(time)
+    }
+
     /// Counts `cost` at `time`. Both it and the limit are above 0.
     fn add(&self, state: &mut [u64], time: u64, cost: u64);
 
@@ -154,10 +160,16 @@ pub(crate) trait Steps {
         outlook.idle_after
     }
 
+    /// Whether a charge of `cost` leaves anything to remember.
+    #[inline]
+    fn counts(&self, cost: u64) -> bool {
+        cost > 0 && self.rate().limit > 0
+    }
+
     /// Charges `cost`, whatever is left.
     #[inline]
     fn charge(&self, state: &mut [u64], time: u64, cost: u64) {
-        if cost > 0 && self.rate().limit > 0 {
+        if self.counts(cost) {
             self.add(state, time, cost);
         }
     }

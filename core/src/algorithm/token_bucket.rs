@@ -86,7 +86,7 @@ impl Steps for TokenBucket {
         let Some(bearable) = join(self.depth).checked_sub(mul(cost, self.rate.period)) else {
             return NEVER;
         };
-        let too_much = excess(backlog::end(state), mul(time, self.rate.limit) + bearable);
+        let too_much = excess(backlog::grains(self.rate, state, time), bearable);
         time.saturating_add(div_ceil(too_much, self.rate.limit))
     }
 

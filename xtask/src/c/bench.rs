@@ -12,6 +12,9 @@ struct Case {
     code: [String; 3],
 }
 
+/// The two ways to ask, and where each puts its answer.
+const VERBS: [(&str, &str); 2] = [("allow", "decision.allowed"), ("check", "decision")];
+
 fn case(name: &str, code: [&str; 3]) -> Case {
     Case { name: name.into(), code: code.map(Into::into) }
 }
@@ -35,9 +38,37 @@ fn cases() -> Vec<Case> {
         let storage = words.map(|words| format!("; static uint64_t storage[{words}]")).unwrap_or_default();
         let state = format!("static tickgate_{kind} self{storage}");
         let set_up = format!("tickgate_{kind}_init(&self, LIMIT, PERIOD{options})");
-        for (verb, output) in [("allow", "decision.allowed"), ("check", "decision")] {
+        for (verb, output) in VERBS {
             let ask = format!("tickgate_{kind}_{verb}(&self, 1, now, &{output})");
             cases.push(case(&format!("`{kind}_{verb}`"), [&state, &set_up, &ask]));
+        }
+    }
+    let saved = "TICKGATE_SNAPSHOT_SIZE(1, TICKGATE_TOKEN_BUCKET_WORDS, 1)";
+    cases.push(case(
+        "`token_bucket_allow`, saved and resumed",
+        [
+            &format!(
+                "static tickgate_token_bucket self; static uint8_t saved[{saved}]; static size_t length"
+            ),
+            "tickgate_token_bucket_init(&self, LIMIT, PERIOD, 0); \
+             tickgate_token_bucket_snapshot(&self, saved, sizeof saved, &length); \
+             tickgate_token_bucket_resume(&self, saved, length, PERIOD, 0)",
+            "tickgate_token_bucket_allow(&self, 1, now, &decision.allowed)",
+        ],
+    ));
+    for (kind, words, options) in [
+        ("token_bucket", "TOKEN_BUCKET_WORDS", "0"),
+        ("extended_window", "EXTENDED_WINDOW_WORDS", "0, PERIOD, 0, 0"),
+    ] {
+        let storage = format!("static uint64_t storage[TICKGATE_TABLE_WORDS(TICKGATE_{words}, 16)]");
+        let state = format!("static tickgate_{kind}_table self; {storage}");
+        let set_up = format!(
+            "tickgate_{kind}_table_init(&self, LIMIT, PERIOD, {options}, STORAGE, TICKGATE_ON_FULL_EVICT)"
+        );
+        for (verb, output) in VERBS {
+            // Every fourth call is a new key's, which reads all the others.
+            let ask = format!("tickgate_{kind}_table_{verb}(&self, call % 4 ? 0 : call, 1, now, &{output})");
+            cases.push(case(&format!("`{kind}_table_{verb}`, 16 keys"), [&state, &set_up, &ask]));
         }
     }
     let structs = "static const tickgate_rule rule = {.limit = LIMIT, .period_ns = PERIOD}; \
