@@ -1,9 +1,16 @@
 //! Products of two words, and their quotients.
 //!
-//! On a microcontroller each takes tens of instructions, so there they are calls, to save flash.
+//! Where one takes many instructions it is a call, to save flash. The compiler does not say which cores
+//! have long multiplication and a divider, but the smallest, which lack them, also lack atomics.
 
-#[cfg_attr(target_os = "none", inline(never))]
-#[cfg_attr(not(target_os = "none"), inline)]
+/// Whether this is a Cortex-M0 or the like, which multiplies only to 32 bits.
+const IS_SMALL_ARM: bool = cfg!(all(target_arch = "arm", not(target_has_atomic = "32")));
+
+/// Whether this is a Cortex-M3 or later, which divides 32 bits and counts leading zeros in an instruction.
+const IS_LARGE_ARM: bool = cfg!(all(target_arch = "arm", target_os = "none", target_has_atomic = "32"));
+
+#[cfg_attr(not(target_has_atomic = "32"), inline(never))]
+#[cfg_attr(target_has_atomic = "32", inline)]
 pub(crate) const fn mul(a: u64, b: u64) -> u128 {
     a as u128 * b as u128
 }
@@ -11,7 +18,7 @@ pub(crate) const fn mul(a: u64, b: u64) -> u128 {
 /// [`mul`] for the hottest path, where both factors are below 2^63.
 #[inline(always)]
 pub(crate) const fn mul_inline(a: u64, b: u64) -> u128 {
-    if cfg!(target_pointer_width = "64") { a as u128 * b as u128 } else { mul_by_halves(a, b) }
+    if cfg!(target_pointer_width = "64") || IS_SMALL_ARM { mul(a, b) } else { mul_by_halves(a, b) }
 }
 
 /// With the factors' top bits clear, the middle terms add up without a carry.
@@ -54,6 +61,8 @@ pub(crate) const fn div(dividend: u128, divisor: u64) -> u64 {
     let [low, high] = split(dividend);
     if high >= divisor {
         u64::MAX
+    } else if IS_LARGE_ARM && dividend >> 63 == 0 {
+        divide_by_estimates(low, divisor)
     } else if cfg!(target_os = "none") {
         long_division(low, high, divisor)
     } else if high == 0 {
@@ -67,10 +76,7 @@ pub(crate) const fn div(dividend: u128, divisor: u64) -> u64 {
 #[cfg_attr(target_os = "none", inline(never))]
 #[cfg_attr(not(target_os = "none"), inline)]
 pub(crate) const fn div_ceil(dividend: u128, divisor: u64) -> u64 {
-    match dividend.checked_sub(1) {
-        Some(less) => div(less, divisor).saturating_add(1),
-        None => 0,
-    }
+    if dividend == 0 { 0 } else { div(dividend - 1 + divisor as u128, divisor) }
 }
 
 /// Quotient and remainder of one word. `divisor` is above 0 and below 2^63.
@@ -78,6 +84,33 @@ pub(crate) const fn div_ceil(dividend: u128, divisor: u64) -> u64 {
 pub(crate) const fn div_rem(dividend: u64, divisor: u64) -> (u64, u64) {
     let quotient = div(dividend as u128, divisor);
     (quotient, dividend - quotient * divisor)
+}
+
+/// Takes off multiples of `divisor` that 32-bit division finds from the leading bits of both numbers. Each
+/// such estimate is never too high, and is right to about 15 bits. `dividend` is below 2^63.
+#[inline(always)]
+const fn divide_by_estimates(mut dividend: u64, divisor: u64) -> u64 {
+    const fn bits(number: u64) -> u32 {
+        u32::BITS - (number as u32).leading_zeros()
+    }
+    if dividend < divisor {
+        return 0;
+    }
+    // Every shift is below 32. Saying so with `%` spares a call to the compiler's own.
+    let divisor_shift = bits(if divisor >> 47 == 0 { divisor >> 16 } else { 1 << 30 });
+    let leading_divisor = (((divisor - 1) >> (divisor_shift % 32)) as u32).wrapping_add(1);
+    let mut quotient = 0;
+    while dividend >= divisor {
+        let further = bits(dividend >> 32).saturating_sub(divisor_shift);
+        let leading = (dividend >> ((divisor_shift + further) % 32)) as u32;
+        let part = match leading.checked_div(leading_divisor) {
+            Some(estimate @ 1..) => (estimate as u64) << (further % 32),
+            _ => 1,
+        };
+        dividend -= part * divisor;
+        quotient += part;
+    }
+    quotient
 }
 
 /// Shift and subtract: on a microcontroller, the compiler's own division costs a kilobyte of flash.
@@ -115,6 +148,20 @@ mod tests {
             let low = rng.u64(..) >> rng.u32(..64);
             let expected = join([low, high]) / u128::from(divisor);
             assert_eq!(u128::from(long_division(low, high, divisor)), expected);
+        }
+    }
+
+    #[test]
+    fn division_by_estimates_agrees_with_the_compiler() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let mut number =
+            || (if rng.bool() { rng.u64(..) } else { u64::MAX - rng.u64(..3) }) >> rng.u32(1..64);
+        for _ in 0..50_000 {
+            let (any, divisor) = (number(), number().max(1));
+            let whole = any - any % divisor;
+            for dividend in [any, whole, whole.saturating_sub(1)] {
+                assert_eq!(divide_by_estimates(dividend, divisor), dividend / divisor);
+            }
         }
     }
 
