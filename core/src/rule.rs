@@ -90,6 +90,7 @@ impl<'caps> Rule<'caps> {
     }
 
     /// The rule's algorithm.
+    #[inline(always)]
     pub const fn algorithm(&self) -> Algorithm {
         match self.shape {
             Shape::TokenBucket(_) => Algorithm::TokenBucket,
@@ -102,7 +103,7 @@ impl<'caps> Rule<'caps> {
     }
 
     /// The rule's limit and period.
-    #[inline]
+    #[inline(always)]
     pub fn rate(&self) -> Rate {
         match &self.shape {
             Shape::TokenBucket(meter) => meter.rate(),

@@ -60,7 +60,8 @@ impl Timestamp {
 }
 
 /// `span` in nanoseconds, or `u64::MAX`.
-#[inline]
+#[cfg_attr(target_os = "none", inline(never))]
+#[cfg_attr(not(target_os = "none"), inline)]
 pub const fn saturating_nanos(span: Duration) -> u64 {
     span.as_secs().saturating_mul(NANOS_PER_SECOND).saturating_add(span.subsec_nanos() as u64)
 }

@@ -27,9 +27,9 @@ extern crate std;
 
 // What every call uses.
 mod answers;
-#[cfg(all(target_arch = "arm", target_os = "none"))]
-mod clear;
 mod lent;
+#[cfg(all(target_arch = "arm", target_os = "none"))]
+mod memory;
 mod opaque;
 mod result;
 mod time;

@@ -57,7 +57,9 @@ pub(crate) use write::to_vec;
 use self::write::Sink;
 use crate::algorithm::{Mark, Meter};
 use crate::policy::Policy;
+#[cfg(feature = "alloc")]
 use crate::rule::Rule;
+use crate::unit::Unit;
 
 /// Every snapshot starts so, which tells other bytes from a damaged snapshot.
 const MAGIC: [u8; 4] = *b"TKGT";
@@ -83,13 +85,17 @@ const OWN_POLICY: u64 = 1 << 63;
 /// The error for one key that does not fit.
 const NO_ROOM: SnapshotError = SnapshotError::new(SnapshotErrorKind::NoRoom, 1);
 
+/// A snapshot ends with this checksum of all before it.
+const CRC: &crc::Algorithm<u32> = &crc::CRC_32_ISO_HDLC;
+const CHECKSUM_LEN: usize = 4;
+
 fn checksum(bytes: &[u8]) -> u32 {
     // The table is a kilobyte, which matters more than speed in firmware and in a download.
     #[cfg(target_pointer_width = "64")]
     type Method = crc::Table<1>;
     #[cfg(not(target_pointer_width = "64"))]
     type Method = crc::NoTable;
-    static CRC32: crc::Crc<u32, Method> = crc::Crc::<u32, Method>::new(&crc::CRC_32_ISO_HDLC);
+    static CRC32: crc::Crc<u32, Method> = crc::Crc::<u32, Method>::new(CRC);
     CRC32.checksum(bytes)
 }
 
@@ -123,7 +129,7 @@ impl Rules for Policy {
     }
 
     fn put_rules(&self, sink: Sink<'_>) {
-        self.rules().for_each(|rule| write::put_rule(sink, &rule, &rule.options()));
+        self.rules().for_each(|rule| write::put_rule(sink, rule.shape, rule.unit.as_bytes()));
     }
 
     fn idle_at(&self, state: &[u64]) -> u64 {
@@ -168,8 +174,7 @@ impl<A: Meter> Rules for Alone<'_, A> {
     }
 
     fn put_rules(&self, sink: Sink<'_>) {
-        let shape = self.0.shape();
-        write::put_rule(sink, &Rule::new(shape), &shape.options());
+        write::put_rule(sink, self.0.shape(), const { Unit::REQUESTS.as_bytes() });
     }
 
     fn idle_at(&self, state: &[u64]) -> u64 {

@@ -4,7 +4,8 @@ use core::time::Duration;
 
 use super::SnapshotErrorKind::{Damaged, Newer, NotASnapshot, OtherPolicy, Truncated};
 use super::{
-    ALIGNED, CALENDAR, LOCKOUT, MAGIC, OWN_POLICY, Rules, STRICT, SnapshotError, VERSION, checksum, write,
+    ALIGNED, CALENDAR, CHECKSUM_LEN, CRC, LOCKOUT, MAGIC, OWN_POLICY, Rules, STRICT, SnapshotError, VERSION,
+    checksum, write,
 };
 use crate::algorithm::{MAX_CAPS, Mark};
 use crate::bounds::{MAX_COUNT, MAX_SPAN};
@@ -17,6 +18,9 @@ use crate::unit::Unit;
 
 /// Every malformed part gives this one error, since a caller can do nothing different about any.
 pub(super) const DAMAGED: SnapshotError = SnapshotError::new(Damaged, 0);
+
+/// The checksum of any bytes that end with the checksum of those before it.
+const SUM_OF_WHOLE: u32 = CRC.residue ^ CRC.xorout;
 
 #[derive(Clone, Copy)]
 pub(super) struct Reader<'a>(&'a [u8]);
@@ -32,23 +36,13 @@ impl Reader<'_> {
         Some(*first)
     }
 
+    #[cfg_attr(target_os = "none", inline(never))]
     pub fn word(&mut self) -> Option<u64> {
         self.array().map(u64::from_le_bytes)
     }
 
     fn count(&mut self) -> Option<usize> {
         self.0.split_off_first().map(|&count| usize::from(count))
-    }
-
-    /// Passes one rule's marks to `each`, or returns `None` if they are malformed.
-    fn marks(&mut self, each: &mut dyn FnMut(Mark)) -> Option<()> {
-        let mut latest = 0;
-        while let until @ 1.. = self.word()? {
-            let amount = self.word().filter(|_| until >= latest)?;
-            each(Mark { until, amount });
-            latest = until;
-        }
-        Some(())
     }
 
     pub fn policy(&mut self) -> Option<Policy> {
@@ -100,11 +94,10 @@ pub(super) fn unwrap_frame(bytes: &[u8]) -> Result<(u64, Reader<'_>), SnapshotEr
         return Err(SnapshotError::new(Newer, u64::from(version)));
     }
     let len = reader.word().filter(|&len| len <= bytes.len() as u64).ok_or_else(cut)?;
-    let (summed, sum) = bytes.split_last_chunk().ok_or_else(cut)?;
-    if version == 0 || len != bytes.len() as u64 || checksum(summed) != u32::from_le_bytes(*sum) {
+    if version == 0 || len != bytes.len() as u64 || checksum(bytes) != SUM_OF_WHOLE {
         return Err(DAMAGED);
     }
-    reader.0 = reader.0.split_last_chunk::<4>().ok_or(DAMAGED)?.0;
+    reader.0 = reader.0.get(..reader.0.len().wrapping_sub(CHECKSUM_LEN)).ok_or(DAMAGED)?;
     let time = reader.word().filter(|&time| time <= Timestamp::MAX.0).ok_or(DAMAGED)?;
     Ok((time, reader))
 }
@@ -163,7 +156,8 @@ pub(crate) struct Opened<'a> {
 pub(crate) struct Record<'a> {
     pub key: Key,
     closed_until: u64,
-    idle_at: u64,
+    /// Whether anything of it is still to end.
+    pub(super) is_live: bool,
     marks: Reader<'a>,
 }
 
@@ -176,9 +170,14 @@ impl<'a> Opened<'a> {
         capacity: usize,
     ) -> Result<Self, SnapshotError> {
         let (taken_at, stored) = unwrap_frame(bytes)?;
-        let mut rest = Some(stored.0);
-        write::put_policy(&mut |stated| rest = rest.and_then(|rest| rest.strip_prefix(stated)), rules);
-        let keys = Reader(rest.ok_or_else(|| other_policy(stored, rules))?);
+        let (mut keys, mut is_same) = (stored, true);
+        let compare = &mut |stated: &[u8]| {
+            stated.iter().for_each(|byte| is_same &= keys.0.split_off_first() == Some(byte))
+        };
+        write::put_policy(compare, rules);
+        if !is_same {
+            return Err(other_policy(stored, rules));
+        }
         let (time, old_time) = timeline.times(taken_at);
         let opened = Self { rules, keys, time, old_time };
         let (mut unread, mut count) = (keys, 0);
@@ -188,7 +187,7 @@ impl<'a> Opened<'a> {
             }
             let record =
                 opened.record(&mut unread).filter(|record| record.closed_until <= taken_at + MAX_SPAN);
-            count += usize::from(record.ok_or(DAMAGED)?.idle_at > old_time);
+            count += usize::from(record.ok_or(DAMAGED)?.is_live);
         }
         SnapshotError::unless_held(count, count <= capacity)?;
         Ok(opened)
@@ -202,12 +201,7 @@ impl<'a> Opened<'a> {
     /// The keys that are not idle.
     pub fn records(&self) -> impl Iterator<Item = Record<'a>> {
         let mut unread = self.keys;
-        core::iter::from_fn(move || self.record(&mut unread)).filter(|record| self.is_live(record))
-    }
-
-    #[inline]
-    pub(super) fn is_live(&self, record: &Record<'_>) -> bool {
-        record.idle_at > self.old_time
+        core::iter::from_fn(move || self.record(&mut unread)).filter(|record| record.is_live)
     }
 
     pub fn is_closed(&self, record: &Record<'_>) -> bool {
@@ -222,54 +216,64 @@ impl<'a> Opened<'a> {
         };
         let key_time = self.key_time(record);
         self.rules.close(state, key_time);
-        self.marks(record, |index, mark| self.rules.import(index, state, key_time, mark));
+        self.marks(record, &mut |index, mark| self.rules.import(index, state, key_time, mark));
     }
 
     #[inline]
     pub(super) fn key_time(&self, record: &Record<'_>) -> u64 {
-        self.moved(record.closed_until).unwrap_or(self.time)
+        self.moved(record.closed_until)
     }
 
     /// Passes the marks that are still to end, on the limiter's timeline, each with its rule's index.
     #[inline]
-    pub(super) fn marks(&self, record: &Record<'_>, mut each: impl FnMut(usize, Mark)) {
-        let mut marks = record.marks;
-        for index in 0..self.rules.count() {
-            marks.marks(&mut |mark| {
-                if let Some(until) = self.moved(mark.until) {
-                    each(index, Mark { until, ..mark });
-                }
-            });
-        }
+    pub(super) fn marks(&self, record: &Record<'_>, each: &mut dyn FnMut(usize, Mark)) {
+        self.read_marks(&mut { record.marks }, each);
     }
 
-    /// A time of the snapshot on the limiter's timeline, if it is still to come.
-    fn moved(&self, time: u64) -> Option<u64> {
-        (time > self.old_time).then(|| self.time.saturating_add(time - self.old_time))
+    /// Reads a key's lists for `marks`. Returns whether it passed any, or `None` if they are malformed.
+    fn read_marks(&self, reader: &mut Reader<'_>, each: &mut dyn FnMut(usize, Mark)) -> Option<bool> {
+        let mut is_live = false;
+        for index in 0..self.rules.count() {
+            let mut latest = 0;
+            while let until @ 1.. = reader.word()? {
+                let amount = reader.word()?;
+                // Only a lockout's mark holds more than a count can.
+                if until < latest || amount > MAX_COUNT && self.rules.flags(index) & LOCKOUT == 0 {
+                    return None;
+                }
+                latest = until;
+                if until > self.old_time {
+                    is_live = true;
+                    each(index, Mark { until: self.moved(until), amount });
+                }
+            }
+        }
+        Some(is_live)
+    }
+
+    /// A time of the snapshot on the limiter's timeline, or the limiter's time if it has passed.
+    fn moved(&self, time: u64) -> u64 {
+        self.time.saturating_add(time.saturating_sub(self.old_time))
     }
 
     fn record(&self, reader: &mut Reader<'a>) -> Option<Record<'a>> {
-        self.record_after((Key([reader.word()?, reader.word()?]), reader.word()?), reader)
+        let mut head = [0; 3];
+        for word in &mut head {
+            *word = reader.word()?;
+        }
+        let [low, high, closed_until] = head;
+        self.record_after((Key([low, high]), closed_until), reader)
     }
 
     /// Reads the marks that follow a key and the time until which it is closed.
-    #[inline]
+    #[inline(always)]
     pub(super) fn record_after<'r>(
         &self,
         (key, closed_until): (Key, u64),
         reader: &mut Reader<'r>,
     ) -> Option<Record<'r>> {
-        let (marks, mut idle_at) = (*reader, closed_until);
-        for index in 0..self.rules.count() {
-            let mut largest = 0;
-            reader.marks(&mut |mark| {
-                (idle_at, largest) = (idle_at.max(mark.until), largest.max(mark.amount))
-            })?;
-            // Only a lockout's mark holds more than a count can.
-            if largest > MAX_COUNT && self.rules.flags(index) & LOCKOUT == 0 {
-                return None;
-            }
-        }
-        Some(Record { key, closed_until, idle_at, marks })
+        let marks = *reader;
+        let is_live = self.read_marks(reader, &mut |_, _| ())? || closed_until > self.old_time;
+        Some(Record { key, closed_until, is_live, marks })
     }
 }

@@ -66,7 +66,7 @@ impl<'a> Stored<'a> {
     pub fn keys(&self, visit: Visit<'_, Key>) -> Result<(), SnapshotError> {
         let mut is_own = true;
         self.parts(&mut |left, part| match core::mem::replace(&mut is_own, left == 0) {
-            true if part.opened.is_live(&part.record) => visit(part.record.key, part),
+            true if part.record.is_live => visit(part.record.key, part),
             _ => Ok(()),
         })
     }
@@ -148,7 +148,7 @@ impl Part<'_> {
     }
 
     fn marks(&self, rule: usize, each: &mut dyn FnMut(Mark)) {
-        self.opened.marks(&self.record, |index, mark| {
+        self.opened.marks(&self.record, &mut |index, mark| {
             if index == rule {
                 each(mark);
             }

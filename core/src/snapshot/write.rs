@@ -1,7 +1,10 @@
 //! State into bytes.
 
-use super::{ALIGNED, CALENDAR, LOCKOUT, MAGIC, Rules, STRICT, SnapshotError, SnapshotErrorKind, checksum};
-use crate::algorithm::Mark;
+use super::{
+    ALIGNED, CALENDAR, CHECKSUM_LEN, LOCKOUT, MAGIC, Rules, STRICT, SnapshotError, SnapshotErrorKind,
+    checksum,
+};
+use crate::algorithm::{Mark, Shape};
 use crate::key::Key;
 use crate::rule::{Options, Rule};
 
@@ -12,9 +15,6 @@ pub(crate) type Sink<'a> = &'a mut dyn FnMut(&[u8]);
 ///
 /// Returns whether any key has a policy of its own.
 pub(super) type Keys<'a> = &'a dyn Fn(Sink<'_>) -> bool;
-
-/// A snapshot ends with a CRC-32, which is four bytes.
-const CHECKSUM_LEN: usize = 4;
 
 pub(super) fn put_words(sink: Sink<'_>, words: &[u64]) {
     words.iter().for_each(|word| sink(&word.to_le_bytes()));
@@ -28,9 +28,10 @@ pub(crate) fn put_policy(sink: Sink<'_>, rules: &dyn Rules) {
 // These two are inlined, so that a gate keeps only the parts that its own algorithm has.
 
 #[inline(always)]
-pub(super) fn put_rule(sink: Sink<'_>, rule: &Rule<'_>, options: &Options<'_>) {
-    let (rate, unit) = (rule.rate(), rule.unit.as_bytes());
-    sink(&[rule.algorithm() as u8, flags(options)]);
+pub(super) fn put_rule(sink: Sink<'_>, shape: Shape<'_>, unit: &[u8]) {
+    let (rule, options) = (Rule::new(shape), shape.options());
+    let rate = rule.rate();
+    sink(&[rule.algorithm() as u8, flags(&options)]);
     put_words(sink, &[rate.limit, rate.period, options.burst.unwrap_or(0)]);
     let [low, high] = (options.slices.unwrap_or(0) as u16).to_le_bytes();
     sink(&[low, high, options.caps.len() as u8]);
@@ -66,8 +67,8 @@ pub(crate) fn put_key(sink: Sink<'_>, rules: &dyn Rules, time: u64, key: Key, st
         return;
     }
     let closed_until = rules.closed_until(state);
-    put_words(sink, &key.0);
-    put_words(sink, &[if closed_until > time { closed_until } else { 0 }]);
+    let Key([low, high]) = key;
+    put_words(sink, &[low, high, if closed_until > time { closed_until } else { 0 }]);
     put_marks(sink, rules, time, state);
 }
 
