@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail, ensure};
 use xshell::{Shell, cmd};
 
-use super::machine::{M0, M4, Machine, output_of};
+use super::machine::{M0, M4, Machine, memory, output_of};
 use super::package;
 
 /// The C that ffi/bench/probe.c takes as STATE, SET_UP and ASK.
@@ -113,7 +113,8 @@ fn build(
 ) -> Result<(std::path::PathBuf, (u64, u64))> {
     let [state, set_up, ask] = &case.code;
     let defines = [format!("-DSTATE={state}"), format!("-DSET_UP={set_up}"), format!("-DASK={ask}")];
-    let common = ["-Os", "-ffunction-sections", "ffi/bench/probe.c", "ffi/bench/plain.c"];
+    let memory = memory(256 << 10, 16 << 10, 8 << 10);
+    let common = ["-Os", "-ffunction-sections", &memory, "ffi/bench/probe.c", "ffi/bench/plain.c"];
     let inputs = [&common[..], &defines.each_ref().map(String::as_str), flags].concat();
     let probe = machine.link(sh, "probe", &inputs)?;
     let footprint = machine.package.footprint(sh, &probe)?;

@@ -53,8 +53,14 @@ pub const RV32: Board = Board {
     model: "virt,firmware=none",
 };
 
-/// The vectors need more RAM than a micro:bit has.
+/// The tests need more flash than a micro:bit has, and the vectors more RAM.
+const TEST_FLASH: u32 = 512 << 10;
 const TEST_RAM: u32 = 4 << 20;
+
+/// The flag that links for more memory than the example's part has.
+pub fn memory(flash: u32, ram: u32, stack: u32) -> String {
+    format!("-Wl,--defsym=flash_size={flash},--defsym=ram_size={ram},--defsym=stack_size={stack}")
+}
 
 /// The host or a board, with the library built for it.
 pub struct Machine {
@@ -126,9 +132,9 @@ impl Machine {
 
     /// Builds a file of ffi/tests.
     pub fn link_test(&self, sh: &Shell, name: &str, flags: &[&str]) -> Result<PathBuf> {
-        let (source, ram) = (format!("ffi/tests/{name}.c"), format!("-Wl,--defsym=ram_size={TEST_RAM}"));
+        let (source, memory) = (format!("ffi/tests/{name}.c"), memory(TEST_FLASH, TEST_RAM, 256 << 10));
         let platform: &[&str] = match self.board {
-            Some(_) => &["ffi/tests/support/board.c", &ram],
+            Some(_) => &["ffi/tests/support/board.c", &memory],
             None => &["ffi/tests/support/host.c"],
         };
         self.link(sh, name, &[&["-std=c99", "-g", "-Iffi/tests/support", &source], platform, flags].concat())
@@ -147,7 +153,8 @@ impl Machine {
     /// Runs what `link_test` built.
     pub fn run_test(&self, sh: &Shell, program: &Path) -> Result<String> {
         let grown = self.board.is_some_and(|board| board.model == M0.model);
-        let more_ram = grown.then(|| ["-global".into(), format!("nrf51-soc.sram-size={TEST_RAM}")]);
-        output_of(self.runner(sh, program).args(more_ram.into_iter().flatten()))
+        let sizes = [format!("nrf51-soc.flash-size={TEST_FLASH}"), format!("nrf51-soc.sram-size={TEST_RAM}")];
+        let more_memory = sizes.iter().filter(|_| grown).flat_map(|size| ["-global", size]);
+        output_of(self.runner(sh, program).args(more_memory))
     }
 }

@@ -18,6 +18,9 @@ const UNWANTED: &[&str] = &[
 /// The compiler's division of 64 and 128 bits, which is a kilobyte of flash.
 const WIDE_DIVISION: &[&str] = &["ldivmod", "divdi3", "moddi3", "divti3", "modti3", "u64_div"];
 
+/// The most flash that the library may add to the example.
+const EXAMPLE_FLASH: u64 = 12_000;
+
 fn names(sh: &Shell, machine: &Machine, file: &Path, filter: &[&str]) -> Result<BTreeSet<String>> {
     let nm = machine.package.tool("nm");
     let list = cmd!(sh, "{nm} --demangle --format=just-symbols {filter...} {file}").read()?;
@@ -53,10 +56,33 @@ pub fn check_library(sh: &Shell, machine: &Machine) -> Result<()> {
     Ok(())
 }
 
-/// The example holds what it calls, and no more.
+/// The example holds what it calls, and no more. Its linker script sees that all of it fits its part.
 pub fn check_firmware(sh: &Shell, machine: &Machine, firmware: &Path) -> Result<()> {
     let held = names(sh, machine, firmware, &[])?;
-    ensure!(held.contains("tickgate_keyed_check"), "{} has lost its symbols", firmware.display());
+    ensure!(
+        held.contains("tickgate_token_bucket_table_allow"),
+        "{} has lost its symbols",
+        firmware.display()
+    );
     forbid(firmware, &held, UNWANTED)?;
-    forbid(firmware, &held, &["tickgate_leaky_bucket", "parse", "snapshot", "extended_window", "calendar"])
+    forbid(firmware, &held, &["tickgate_keyed", "Placed", "parse", "ledger", "siphash", "carry"])?;
+
+    // The library's share is what its functions take when they are linked with nothing else.
+    let calls = package::functions(sh)?.into_iter().filter(|name| held.contains(name));
+    let roots = calls.map(|name| format!("--require-defined={name}"));
+    let (ld, archive, alone) =
+        (machine.package.tool("ld"), machine.package.archive(), machine.program("share"));
+    cmd!(sh, "{ld} --gc-sections --entry=0 {roots...} {archive} -o {alone}").quiet().run()?;
+    let (flash, _) = machine.package.footprint(sh, &alone)?;
+    ensure!(
+        flash <= EXAMPLE_FLASH,
+        "on {}, the example's limits take {flash} bytes of flash",
+        machine.name()
+    );
+    let (whole, ram) = machine.package.footprint(sh, firmware)?;
+    println!(
+        "C on {}: the example takes {whole} bytes of flash, {flash} of them the library's, and {ram} of RAM with its stack",
+        machine.name()
+    );
+    Ok(())
 }
