@@ -150,8 +150,8 @@ impl<const RULES: usize> Decision<RULES> {
         self.reset_after_ns = self.reset_after_ns.max(rule.reset_after_ns);
         if let Some(slot) = self.rules.get_mut(usize::from(self.rule_count)) {
             *slot = rule;
-            self.rule_count += 1;
         }
+        self.rule_count += 1;
     }
 }
 
@@ -165,7 +165,7 @@ impl Decision<1> {
     }
 
     #[inline]
-    pub(crate) fn widen(self) -> Decision {
+    pub(crate) fn widen<const RULES: usize>(self) -> Decision<RULES> {
         let rules = core::array::from_fn(|index| self.rules.get(index).copied().unwrap_or_default());
         let hints = core::array::from_fn(|index| self.hints.get(index).copied().unwrap_or(0));
         Decision {

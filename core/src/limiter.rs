@@ -108,6 +108,19 @@ impl<S: AsRef<[u64]> + AsMut<[u64]>, P: Borrow<Policy>> Limiter<S, P> {
         max_wait: Duration,
         now: Timestamp,
     ) -> Result<Decision, Error> {
+        self.reserve_as(cost, max_wait, now)
+    }
+
+    /// `reserve`, keeping the figures of only the first `RULES`. Not a public interface: the C layer
+    /// reports none, and saves their stack.
+    #[doc(hidden)]
+    #[inline]
+    pub fn reserve_as<'c, const RULES: usize>(
+        &mut self,
+        cost: impl Into<Cost<'c>>,
+        max_wait: Duration,
+        now: Timestamp,
+    ) -> Result<Decision<RULES>, Error> {
         let cost = cost.into();
         let amounts: &[u64] = match self.policy().lone_amount(cost) {
             Some(amount) => &[amount],
@@ -117,7 +130,7 @@ impl<S: AsRef<[u64]> + AsMut<[u64]>, P: Borrow<Policy>> Limiter<S, P> {
         let moment = Moment::advance(&mut self.time, now);
         let (policy, state) = (self.policy.borrow(), self.storage.as_mut());
         let fit = policy.book(state, moment.time, amounts, max_wait);
-        Ok(policy.report(state, moment, fit))
+        Ok(policy.report_as(state, moment, fit))
     }
 
     /// Charges `cost` whatever is left, going into debt if need be.

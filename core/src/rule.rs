@@ -120,6 +120,12 @@ impl<'caps> Rule<'caps> {
         Self { shape, unit: Unit::REQUESTS }
     }
 
+    /// Whether the rule can deny later what it admits now.
+    #[inline]
+    pub(crate) const fn has_cap_cycle(&self) -> bool {
+        matches!(&self.shape, Shape::SlidingWindow(window) if window.caps.len() > 1)
+    }
+
     pub(crate) fn from_options(
         algorithm: Algorithm,
         rate: Rate,

@@ -8,7 +8,7 @@ use crate::answers::{tickgate_decision, tickgate_status};
 use crate::gate::gate_calls;
 use crate::lent::{self, output};
 use crate::opaque::{init, opaque, open, open_mut};
-use crate::policy::{policy_of, tickgate_policy};
+use crate::policy::{init_policy, tickgate_policy};
 use crate::result::*;
 use crate::rule::{self, TICKGATE_ALIGNED, tickgate_rule};
 use crate::time::{duration, timestamp};
@@ -75,7 +75,7 @@ pub unsafe extern "C" fn tickgate_policy_init_extended(
     count: usize,
 ) -> tickgate_result {
     // SAFETY: by the contract, `policy` is ours to write and there are `count` rules with every field set.
-    unsafe { init(policy, || policy_of(rules, count, tickgate_extended_rule::to_rule)) }
+    unsafe { init_policy(policy, rules, count, tickgate_extended_rule::to_rule) }
 }
 
 opaque! {

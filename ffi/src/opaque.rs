@@ -1,5 +1,7 @@
 //! Structs that C declares and Rust fills.
 
+use core::mem::MaybeUninit;
+
 use crate::lent::{check, output};
 use crate::result::*;
 
@@ -54,6 +56,25 @@ pub unsafe fn init<O: Opaque>(pointer: *mut O, make: impl FnOnce() -> Result<O::
         // SAFETY: `opaque!` proves that the value fits, and the caller keeps the contract.
         let place = unsafe { output(pointer.cast::<Tagged<O::Inner>>()) }?;
         place.write(Tagged { tag: O::TAG, inner: make()? });
+        Ok(())
+    })
+}
+
+/// Like [`init`], for a value too large for the stack. If `fill` succeeds it must have written its place, and
+/// if it fails it must have left it alone.
+#[inline(always)]
+pub unsafe fn init_in_place<O: Opaque>(
+    pointer: *mut O,
+    fill: impl FnOnce(&mut MaybeUninit<O::Inner>) -> Result,
+) -> tickgate_result {
+    attempt(|| {
+        // SAFETY: as in `init`, and a `MaybeUninit` is laid out as its value is.
+        let place = unsafe { output(pointer.cast::<Tagged<O::Inner>>()) }?.as_mut_ptr();
+        // SAFETY: both fields lie in the place, and neither is read.
+        unsafe {
+            fill(&mut *(&raw mut (*place).inner).cast())?;
+            (&raw mut (*place).tag).write(O::TAG);
+        }
         Ok(())
     })
 }

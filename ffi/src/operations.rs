@@ -72,7 +72,8 @@ macro_rules! operations {
                 decision: *mut tickgate_decision) {
                 // SAFETY: by the contract, both are ours alone during the call.
                 let (limiter, decision) = unsafe { (open_mut(limiter)?, output(decision)?) };
-                decision.write((&limiter.check($($key,)? cost, timestamp(now_ns)?)?).into());
+                let (max_wait, now) = (core::time::Duration::ZERO, timestamp(now_ns)?);
+                decision.write((&limiter.reserve_as::<0>($($key,)? cost, max_wait, now)?).into());
             }
         }
 
@@ -97,7 +98,7 @@ macro_rules! operations {
                 // SAFETY: by the contract, both are ours alone during the call.
                 let (limiter, decision) = unsafe { (open_mut(limiter)?, output(decision)?) };
                 let (max_wait, now) = (duration(max_wait_ns), timestamp(now_ns)?);
-                decision.write((&limiter.reserve($($key,)? cost, max_wait, now)?).into());
+                decision.write((&limiter.reserve_as::<0>($($key,)? cost, max_wait, now)?).into());
             }
         }
 

@@ -5,7 +5,7 @@ use core::ffi::c_char;
 use tickgate::{LeakyBucket, MAX_RULES, Policy, Rate, Rule, const_ok};
 
 use crate::lent::{self, output};
-use crate::opaque::{init, opaque, open};
+use crate::opaque::{init, init_in_place, opaque, open};
 use crate::result::*;
 use crate::rule::{AnyAlgorithm, algorithm, tickgate_rule};
 
@@ -59,24 +59,28 @@ pub unsafe extern "C" fn tickgate_policy_init(
     count: usize,
 ) -> tickgate_result {
     // SAFETY: by the contract, `policy` is ours to write and there are `count` rules with every field set.
-    unsafe { init(policy, || policy_of(rules, count, tickgate_rule::to_rule)) }
+    unsafe { init_policy(policy, rules, count, tickgate_rule::to_rule) }
 }
 
-/// The policy of `count` structs. The contract must hold for them, and for the pointers in them.
+/// Makes the policy of `count` structs. The contract must hold for all, and for the pointers in the structs.
 #[inline(always)]
-pub unsafe fn policy_of<R>(
+pub unsafe fn init_policy<R>(
+    policy: *mut tickgate_policy,
     rules: *const R,
     count: usize,
     to_rule: unsafe fn(&R) -> Result<Rule<'_>>,
-) -> Result<Policy> {
-    let mut checked = [PLACEHOLDER; MAX_RULES];
-    let checked = checked.get_mut(..count).ok_or(TICKGATE_ERROR_RULE_COUNT)?;
-    // SAFETY: by the contract there are `count` rules with every field set, to any bits.
-    for (slot, rule) in checked.iter_mut().zip(unsafe { lent::array(rules, count) }?) {
+) -> tickgate_result {
+    let fill = |place: &mut _| {
+        if count > MAX_RULES {
+            return Err(TICKGATE_ERROR_RULE_COUNT);
+        }
+        // SAFETY: by the contract there are `count` rules with every field set, to any bits.
+        let rules = unsafe { lent::array(rules, count) }?;
         // SAFETY: the contract covers the pointers in a rule too.
-        *slot = unsafe { to_rule(rule) }?;
-    }
-    Ok(Policy::new(checked)?)
+        Policy::new_in(place, rules.iter().map(|rule| unsafe { to_rule(rule) }))
+    };
+    // SAFETY: by the contract `policy` is ours to write, and `new_in` has written it if it succeeds.
+    unsafe { init_in_place(policy, fill) }
 }
 
 /// Makes a policy from text, such as "10/second; 1000/day sliding_window".

@@ -81,7 +81,9 @@ impl Unnamed<'_> {
 }
 
 impl Policy {
-    #[inline(never)]
+    /// Inlined in firmware, so that it links only the kinds of cost that it gives.
+    #[cfg_attr(target_os = "none", inline(always))]
+    #[cfg_attr(not(target_os = "none"), inline(never))]
     pub(crate) fn amounts(&self, cost: Cost<'_>, unnamed: Unnamed<'_>) -> Result<CheckedCost, Error> {
         match cost {
             Cost::Amount(amount) => self.amounts_in_order(&[amount]),

@@ -134,7 +134,7 @@ impl Policy {
     }
 
     /// The denial of a new key by a table that has no room until `room_at`.
-    pub(crate) fn refuse(&self, moment: Moment, room_at: u64) -> Decision {
+    pub(crate) fn refuse<const RULES: usize>(&self, moment: Moment, room_at: u64) -> Decision<RULES> {
         let mut decision = Decision::verdict(moment, room_at.max(moment.time + 1), 0);
         decision.reason = Some(Reason::Full);
         decision.rule_count = self.rule_count;
@@ -211,18 +211,35 @@ impl Policy {
     }
 
     /// The decision on a call, from its fit and the state after it.
-    #[inline(never)]
+    #[inline(always)]
     pub(crate) fn report(&self, state: &[u64], moment: Moment, fit: Fit) -> Decision {
+        self.report_as(state, moment, fit)
+    }
+
+    /// `report`, keeping the figures of only the first `RULES`.
+    #[inline(never)]
+    pub(crate) fn report_as<const RULES: usize>(
+        &self,
+        state: &[u64],
+        moment: Moment,
+        fit: Fit,
+    ) -> Decision<RULES> {
         if self.is_worth_a_shortcut() {
-            self.report_on::<1>(state, moment, fit).widen()
+            self.report_on::<1>(1, state, moment, fit).widen()
         } else {
-            self.report_on(state, moment, fit)
+            self.report_on(MAX_RULES, state, moment, fit)
         }
     }
 
     #[inline(always)]
-    fn report_on<const RULES: usize>(&self, state: &[u64], moment: Moment, fit: Fit) -> Decision<RULES> {
-        let rules = self.placed().take(RULES).map(
+    fn report_on<const RULES: usize>(
+        &self,
+        most_rules: usize,
+        state: &[u64],
+        moment: Moment,
+        fit: Fit,
+    ) -> Decision<RULES> {
+        let rules = self.placed().take(most_rules).map(
             #[inline(always)]
             |rule| figures(rule, state, moment),
         );

@@ -10,11 +10,11 @@ mod print;
 mod slot;
 mod worth;
 
+use core::mem::MaybeUninit;
+
 pub use cost::Cost;
 pub(crate) use cost::Unnamed;
-#[cfg(feature = "alloc")]
-pub(crate) use decide::Fit;
-pub(crate) use decide::closed_until;
+pub(crate) use decide::{Fit, closed_until};
 pub use parse::ParseError;
 use slot::{Placed, Slot};
 #[cfg(feature = "alloc")]
@@ -30,6 +30,8 @@ use crate::unit::Unit;
 /// Only one rule may have several caps. So the pool needs room for one full set, and for one cap of
 /// each other rule.
 const CAP_POOL: usize = MAX_CAPS + MAX_RULES - 1;
+
+const SEVERAL_CAP_CYCLES: Error = Error::plain(ErrorKind::SeveralCapCycles);
 
 /// One to eight rules. A call is admitted only if every rule admits it, and then all are charged.
 ///
@@ -75,15 +77,33 @@ impl Policy {
     // Out of line, the result is one more copy of a policy on a microcontroller's stack.
     #[cfg_attr(target_os = "none", inline(always))]
     pub const fn new(mut rules: &[Rule<'_>]) -> Result<Self, Error> {
-        if rules.is_empty() || rules.len() > MAX_RULES {
-            return Err(Error::number(ErrorKind::RuleCount, rules.len() as u64));
-        }
+        const_try!(check_count(rules.len()));
         let mut policy = Self::EMPTY;
         while let [rule, rest @ ..] = rules {
             const_try!(policy.push(rule));
             rules = rest;
         }
         Ok(policy)
+    }
+
+    /// Like [`new`](Self::new), with no copy of the policy or its rules on the stack. `place` is written only
+    /// if all is well, so each rule is asked for twice. Not a public interface: it is for the C layer.
+    #[doc(hidden)]
+    #[inline]
+    pub fn new_in<'r, E: From<Error>>(
+        place: &mut MaybeUninit<Self>,
+        mut rules: impl ExactSizeIterator<Item = Result<Rule<'r>, E>> + Clone,
+    ) -> Result<(), E> {
+        check_count(rules.len())?;
+        let mut cycles = 0;
+        for rule in rules.clone() {
+            cycles += usize::from(rule?.has_cap_cycle());
+        }
+        if cycles > 1 {
+            return Err(SEVERAL_CAP_CYCLES.into());
+        }
+        let policy = place.write(Self::EMPTY);
+        rules.try_for_each(|rule| Ok(policy.push(&rule?)?))
     }
 
     /// The rules, in order.
@@ -136,8 +156,8 @@ impl Policy {
                 (Shape::SlidingWindow(window.with_checked_caps(&[])), window.state_words(), window.caps)
             }
         };
-        if caps.len() > 1 && core::mem::replace(&mut self.has_cap_cycle, true) {
-            return Err(Error::plain(ErrorKind::SeveralCapCycles));
+        if rule.has_cap_cycle() && core::mem::replace(&mut self.has_cap_cycle, true) {
+            return Err(SEVERAL_CAP_CYCLES);
         }
         let slot = Slot {
             shape,
@@ -185,6 +205,14 @@ impl Policy {
         let slots = in_bounds(self.slots.get(..usize::from(self.rule_count)));
         slots.iter().map(|slot| Placed { policy: self, slot })
     }
+}
+
+#[inline]
+const fn check_count(rules: usize) -> Result<(), Error> {
+    if rules == 0 || rules > MAX_RULES {
+        return Err(Error::number(ErrorKind::RuleCount, rules as u64));
+    }
+    Ok(())
 }
 
 /// Puts `item` after the first `len` of `items`, if there is room.

@@ -2,16 +2,19 @@
 
 use core::borrow::Borrow;
 use core::ops::Range;
+use core::time::Duration;
 
 use super::index::Index;
 use super::{
     Cursors, Entries, KEY_WORDS, KeyedLimiter, MAX_KEYS, OnFull, Table, key_of, state_of, state_of_mut,
 };
 use crate::carry::{carry_in_place, list};
+use crate::decision::Decision;
 use crate::error::{Error, const_try};
 use crate::gate::check_storage;
 use crate::invariant::in_bounds;
-use crate::policy::Policy;
+use crate::key::Key;
+use crate::policy::{Cost, Policy};
 use crate::time::{Moment, Timestamp};
 use crate::wide::div;
 use crate::words::copy_within;
@@ -60,6 +63,20 @@ impl<S: AsRef<[u64]> + AsMut<[u64]>, P: Borrow<Policy>> KeyedLimiter<Fixed<S>, P
         let mut memory = Fixed::new(policy.borrow(), storage, words, seed);
         memory.clear();
         Ok(Self { table: Table::new(memory, on_full), policy })
+    }
+
+    /// `reserve`, keeping the figures of only the first `RULES`. Not a public interface: the C layer
+    /// reports none, and saves their stack.
+    #[doc(hidden)]
+    #[inline]
+    pub fn reserve_as<'c, const RULES: usize>(
+        &mut self,
+        key: Key,
+        cost: impl Into<Cost<'c>>,
+        max_wait: Duration,
+        now: Timestamp,
+    ) -> Result<Decision<RULES>, Error> {
+        self.reserve_unmixed(key, cost, max_wait, now)
     }
 
     /// Decides by `policy` from now on, and carries every key to it at once.

@@ -3,12 +3,12 @@
 use core::borrow::Borrow;
 use core::time::Duration;
 
-use super::{Memory, NoRoom, Stats, Table, note_verdict, state_of_mut};
+use super::{Memory, NoRoom, Stats, Table, note_verdict, state_of, state_of_mut};
 use crate::bounds::check_span;
 use crate::decision::Decision;
 use crate::error::{Error, ErrorKind};
 use crate::key::Key;
-use crate::policy::{Cost, Policy, Unnamed};
+use crate::policy::{Cost, Fit, Policy, Unnamed};
 use crate::status::Status;
 use crate::time::{Moment, Timestamp};
 
@@ -161,10 +161,22 @@ impl<M: Memory, P: Borrow<Policy>> KeyedLimiter<M, P> {
         max_wait: Duration,
         now: Timestamp,
     ) -> Result<Decision, Error> {
-        let cost = cost.into();
         if_changed!(self.table.memory.changed_mut(), |table, plan| {
-            table.reserve(plan, key.into(), cost, max_wait, now)
+            table.reserve(plan, key.into(), cost.into(), max_wait, now)
         });
+        self.reserve_unmixed(key, cost, max_wait, now)
+    }
+
+    /// `reserve` in a table of one policy, keeping the figures of only the first `RULES`.
+    #[inline(always)]
+    pub(super) fn reserve_unmixed<'c, const RULES: usize>(
+        &mut self,
+        key: impl Into<Key>,
+        cost: impl Into<Cost<'c>>,
+        max_wait: Duration,
+        now: Timestamp,
+    ) -> Result<Decision<RULES>, Error> {
+        let cost = cost.into();
         let amounts: &[u64] = match self.policy().lone_amount(cost) {
             Some(amount) => &[amount],
             None => &self.policy().amounts(cost, Unnamed::OneRequest)?,
@@ -172,14 +184,20 @@ impl<M: Memory, P: Borrow<Policy>> KeyedLimiter<M, P> {
         let max_wait = check_span(max_wait, ErrorKind::MaxWait)?;
         let moment = Moment::advance(&mut self.table.time, now);
         let key = key.into();
-        let Some(number) = self.table.find_inline(key) else {
-            return Ok(self.reserve_new(key, amounts, moment, max_wait));
+        let policy = self.policy.borrow();
+        let (state, fit) = if let Some(number) = self.table.find_inline(key) {
+            let entry = self.table.memory.entry_mut(number);
+            let fit = policy.book(state_of_mut(entry), moment.time, amounts, max_wait);
+            note_verdict(entry, fit.allowed);
+            self.table.calls.count(fit.allowed);
+            (state_of(entry), fit)
+        } else {
+            match self.table.book_new(policy, key, amounts, max_wait) {
+                Ok(booked) => booked,
+                Err(NoRoom { until }) => return Ok(policy.refuse(moment, until)),
+            }
         };
-        let (policy, entry) = (self.policy.borrow(), self.table.memory.entry_mut(number));
-        let fit = policy.book(state_of_mut(entry), moment.time, amounts, max_wait);
-        note_verdict(entry, fit.allowed);
-        self.table.calls.count(fit.allowed);
-        Ok(policy.report(state_of_mut(entry), moment, fit))
+        Ok(policy.report_as(state, moment, fit))
     }
 
     /// Charges `cost` whatever is left, going into debt if need be.
@@ -299,21 +317,26 @@ impl<M: Memory, P: Borrow<Policy>> KeyedLimiter<M, P> {
         self.table.calls.count(allowed);
         Ok(allowed)
     }
+}
 
+impl<M: Memory> Table<M> {
+    /// Books a turn for a new key, and returns its state after that. The caller makes the decision, so that
+    /// a microcontroller's stack holds only one.
     #[inline(never)]
-    fn reserve_new(&mut self, key: Key, amounts: &[u64], moment: Moment, max_wait: u64) -> Decision {
-        let policy = self.policy.borrow();
-        let fit = policy.fit(&[], moment.time, amounts, max_wait);
-        let decision = if fit.allowed && policy.counts(amounts) {
-            let book = |state: &mut [u64]| {
-                let fit = policy.book(state, moment.time, amounts, max_wait);
-                policy.report(state, moment, fit)
-            };
-            self.table.add(policy, key, book).unwrap_or_else(|NoRoom { until }| policy.refuse(moment, until))
-        } else {
-            policy.report(&[], moment, fit)
-        };
-        self.table.calls.count(decision.allowed);
-        decision
+    fn book_new(
+        &mut self,
+        policy: &Policy,
+        key: Key,
+        amounts: &[u64],
+        max_wait: u64,
+    ) -> Result<(&[u64], Fit), NoRoom> {
+        let (time, fit) = (self.time, policy.fit(&[], self.time, amounts, max_wait));
+        if !(fit.allowed && policy.counts(amounts)) {
+            self.calls.count(fit.allowed);
+            return Ok((&[], fit));
+        }
+        let booked = self.add(policy, key, |state| policy.book(state, time, amounts, max_wait));
+        self.calls.count(booked.is_ok());
+        booked.map(|fit| (self.state(key), fit))
     }
 }
