@@ -134,11 +134,11 @@ impl<'p> Placed<'p> {
         })
     }
 
-    /// `remaining_with_hint` and `idle_from`, which every decision reports.
+    /// `remaining_with_hint` and `idle_at`, which every decision reports.
     #[cfg_attr(not(target_os = "none"), inline(always))]
     pub fn figures(self, state: &[u64], time: u64) -> ((u64, u32), u64) {
         let part = self.part(state);
-        dispatch!(self, |meter| (meter.remaining_with_hint(part, time), meter.idle_from(part, time)))
+        dispatch!(self, |meter| (meter.remaining_with_hint(part, time), meter.idle_at(part)))
     }
 
     pub fn more_after(self, outlook: Outlook) -> u64 {
