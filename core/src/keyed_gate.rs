@@ -114,7 +114,7 @@ impl<A: Meter, S: AsRef<[u64]> + AsMut<[u64]>> KeyedGate<A, S> {
     pub fn charge(&mut self, key: impl Into<Key>, cost: u64, now: Timestamp) -> Result<(), Error> {
         check_cost(cost)?;
         let (time, key) = (Moment::advance(&mut self.time, now).time, key.into());
-        if self.meter.counts(cost) {
+        if cost > 0 && self.meter.rate().limit > 0 {
             let start = self.find(&key).or_else(|| self.insert(&key));
             let (meter, _, state) = self.entry_mut(start).ok_or(Error::plain(ErrorKind::Full))?;
             meter.add(state, time, cost);
@@ -145,6 +145,8 @@ impl<A: Meter, S: AsRef<[u64]> + AsMut<[u64]>> KeyedGate<A, S> {
             state.fill(0);
         }
     }
+
+    // What follows is inlined or not by what takes least flash and stack on a Cortex-M0.
 
     /// Charges `cost` if it fits, and says whether it did. Returns `None` if the key is refused room.
     #[inline(always)]

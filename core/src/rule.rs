@@ -90,7 +90,7 @@ impl<'caps> Rule<'caps> {
     }
 
     /// The rule's algorithm.
-    #[inline(always)]
+    #[inline]
     pub const fn algorithm(&self) -> Algorithm {
         match self.shape {
             Shape::TokenBucket(_) => Algorithm::TokenBucket,
@@ -103,7 +103,7 @@ impl<'caps> Rule<'caps> {
     }
 
     /// The rule's limit and period.
-    #[inline(always)]
+    #[inline]
     pub fn rate(&self) -> Rate {
         match &self.shape {
             Shape::TokenBucket(meter) => meter.rate(),

@@ -3,11 +3,8 @@
 //! Where one takes many instructions it is a call, to save flash. The compiler does not say which cores
 //! have long multiplication and a divider, but the smallest, which lack them, also lack atomics.
 
-/// Whether this is a Cortex-M0 or the like, which multiplies only to 32 bits.
-const IS_SMALL_ARM: bool = cfg!(all(target_arch = "arm", not(target_has_atomic = "32")));
-
 /// Whether this is a Cortex-M3 or later, which divides 32 bits and counts leading zeros in an instruction.
-const IS_LARGE_ARM: bool = cfg!(all(target_arch = "arm", target_os = "none", target_has_atomic = "32"));
+const HAS_NARROW_DIVIDER: bool = cfg!(all(target_arch = "arm", target_os = "none", target_has_atomic = "32"));
 
 #[cfg_attr(not(target_has_atomic = "32"), inline(never))]
 #[cfg_attr(target_has_atomic = "32", inline)]
@@ -18,7 +15,7 @@ pub(crate) const fn mul(a: u64, b: u64) -> u128 {
 /// [`mul`] for the hottest path, where both factors are below 2^63.
 #[inline(always)]
 pub(crate) const fn mul_inline(a: u64, b: u64) -> u128 {
-    if cfg!(target_pointer_width = "64") || IS_SMALL_ARM { mul(a, b) } else { mul_by_halves(a, b) }
+    if cfg!(target_pointer_width = "64") { a as u128 * b as u128 } else { mul_by_halves(a, b) }
 }
 
 /// With the factors' top bits clear, the middle terms add up without a carry.
@@ -61,7 +58,7 @@ pub(crate) const fn div(dividend: u128, divisor: u64) -> u64 {
     let [low, high] = split(dividend);
     if high >= divisor {
         u64::MAX
-    } else if IS_LARGE_ARM && dividend >> 63 == 0 {
+    } else if HAS_NARROW_DIVIDER && dividend >> 63 == 0 {
         divide_by_estimates(low, divisor)
     } else if cfg!(target_os = "none") {
         long_division(low, high, divisor)
@@ -76,7 +73,10 @@ pub(crate) const fn div(dividend: u128, divisor: u64) -> u64 {
 #[cfg_attr(target_os = "none", inline(never))]
 #[cfg_attr(not(target_os = "none"), inline)]
 pub(crate) const fn div_ceil(dividend: u128, divisor: u64) -> u64 {
-    if dividend == 0 { 0 } else { div(dividend - 1 + divisor as u128, divisor) }
+    match dividend.checked_sub(1) {
+        Some(less) => div(less, divisor).saturating_add(1),
+        None => 0,
+    }
 }
 
 /// Quotient and remainder of one word. `divisor` is above 0 and below 2^63.

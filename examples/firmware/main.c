@@ -127,7 +127,7 @@ static void start_limits(void) {
     must(tickgate_clock_init(&tick_clock, TICK_HERTZ, 32));
     // Two lines a second, after a burst of five.
     must(tickgate_token_bucket_init(&log_throttle, 2, TICKGATE_SECOND, 5));
-    // 1%: 10,000 microseconds on the air in a second. Each packet is followed by 99 times its length of silence.
+    // 1%: 10,000 microseconds on the air in a second. After a packet it is silent for 99 times as long.
     must(tickgate_leaky_bucket_init(&airtime, 10000, TICKGATE_SECOND));
     // Four commands a second. A full table turns new peers away, so made-up addresses cannot free a limited one.
     must(tickgate_token_bucket_table_init(&peers, 4, TICKGATE_SECOND, 0, peer_storage, sizeof peer_storage,

@@ -3,6 +3,12 @@
 //! Packaging hides these from the rest of the firmware. Their writes are volatile, or the compiler would turn
 //! each loop back into a call.
 
+use core::mem::MaybeUninit;
+
+// What is copied may hold padding.
+type Byte = MaybeUninit<u8>;
+type Word = MaybeUninit<u32>;
+
 #[unsafe(no_mangle)]
 unsafe extern "C" fn __aeabi_memclr(start: *mut u8, size: usize) {
     for offset in 0..size {
@@ -33,12 +39,12 @@ unsafe extern "C" fn __aeabi_memclr4(start: *mut u8, size: usize) {
 
 #[unsafe(no_mangle)]
 #[inline(never)]
-unsafe extern "C" fn __aeabi_memcpy(to: *mut u8, from: *const u8, mut size: usize) {
+unsafe extern "C" fn __aeabi_memcpy(to: *mut Byte, from: *const Byte, mut size: usize) {
     while size > 0 {
         if (to.addr() | from.addr() | size) % 4 == 0 {
             size -= 4;
             // SAFETY: the compiler asks only for memory that is its to read and write, and both are aligned.
-            unsafe { to.add(size).cast::<u32>().write_volatile(from.add(size).cast::<u32>().read()) };
+            unsafe { to.add(size).cast::<Word>().write_volatile(from.add(size).cast::<Word>().read()) };
         } else {
             size -= 1;
             // SAFETY: the compiler asks only for memory that is its to read and write.
@@ -48,13 +54,13 @@ unsafe extern "C" fn __aeabi_memcpy(to: *mut u8, from: *const u8, mut size: usiz
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn __aeabi_memcpy4(to: *mut u8, from: *const u8, size: usize) {
+unsafe extern "C" fn __aeabi_memcpy4(to: *mut Byte, from: *const Byte, size: usize) {
     // SAFETY: the two have one contract, but for alignment.
     unsafe { __aeabi_memcpy(to, from, size) }
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn __aeabi_memcpy8(to: *mut u8, from: *const u8, size: usize) {
+unsafe extern "C" fn __aeabi_memcpy8(to: *mut Byte, from: *const Byte, size: usize) {
     // SAFETY: the two have one contract, but for alignment.
     unsafe { __aeabi_memcpy(to, from, size) }
 }

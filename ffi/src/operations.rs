@@ -72,6 +72,7 @@ macro_rules! operations {
                 decision: *mut tickgate_decision) {
                 // SAFETY: by the contract, both are ours alone during the call.
                 let (limiter, decision) = unsafe { (open_mut(limiter)?, output(decision)?) };
+                // `check` would also make each rule's figures, which C does not report.
                 let (max_wait, now) = (core::time::Duration::ZERO, timestamp(now_ns)?);
                 decision.write((&limiter.reserve_as::<0>($($key,)? cost, max_wait, now)?).into());
             }

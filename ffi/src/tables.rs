@@ -1,4 +1,4 @@
-//! One algorithm for each of a few keys. Each algorithm gets its own calls, so the linker keeps only those used.
+//! One algorithm for each of a few keys. Each table has its own calls, so the linker keeps only those used.
 
 use core::ffi::c_void;
 

@@ -14,7 +14,7 @@ pub fn timestamp(nanos: u64) -> Result<Timestamp> {
 }
 
 /// `Duration::from_nanos`, without the kilobyte of flash that the compiler's division takes.
-#[inline(never)]
+#[cfg_attr(target_os = "none", inline(never))]
 pub fn duration(nanos: u64) -> Duration {
     const SECOND: u64 = 1_000_000_000;
     // 10^9 is 2^9 * 5^9. This reciprocal of 5^9 is exact for the 55 bits that the shift leaves.

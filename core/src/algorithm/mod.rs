@@ -93,9 +93,12 @@ pub(crate) trait Steps {
     /// The time from which nothing counts.
     fn idle_at(&self, state: &[u64]) -> u64;
 
-    /// The first time, from `time` on, at which nothing counts.
+    /// The first time, from `time` on, at which nothing counts. Only gates ask, so it is in no vtable.
     #[inline]
-    fn idle_from(&self, state: &[u64], time: u64) -> u64 {
+    fn idle_from(&self, state: &[u64], time: u64) -> u64
+    where
+        Self: Sized,
+    {
         self.idle_at(state).max(time)
     }
 
@@ -160,16 +163,10 @@ pub(crate) trait Steps {
         outlook.idle_after
     }
 
-    /// Whether a charge of `cost` leaves anything to remember.
-    #[inline]
-    fn counts(&self, cost: u64) -> bool {
-        cost > 0 && self.rate().limit > 0
-    }
-
     /// Charges `cost`, whatever is left.
     #[inline]
     fn charge(&self, state: &mut [u64], time: u64, cost: u64) {
-        if self.counts(cost) {
+        if cost > 0 && self.rate().limit > 0 {
             self.add(state, time, cost);
         }
     }

@@ -14,7 +14,9 @@ use core::mem::MaybeUninit;
 
 pub use cost::Cost;
 pub(crate) use cost::Unnamed;
-pub(crate) use decide::{Fit, closed_until};
+#[cfg(feature = "alloc")]
+pub(crate) use decide::Fit;
+pub(crate) use decide::closed_until;
 pub use parse::ParseError;
 use slot::{Placed, Slot};
 #[cfg(feature = "alloc")]

@@ -57,7 +57,6 @@ pub(crate) use write::to_vec;
 use self::write::Sink;
 use crate::algorithm::{Mark, Meter};
 use crate::policy::Policy;
-#[cfg(feature = "alloc")]
 use crate::rule::Rule;
 use crate::unit::Unit;
 
@@ -129,7 +128,7 @@ impl Rules for Policy {
     }
 
     fn put_rules(&self, sink: Sink<'_>) {
-        self.rules().for_each(|rule| write::put_rule(sink, rule.shape, rule.unit.as_bytes()));
+        self.rules().for_each(|rule| write::put_rule(sink, &rule, &rule.options(), rule.unit.as_bytes()));
     }
 
     fn idle_at(&self, state: &[u64]) -> u64 {
@@ -174,7 +173,9 @@ impl<A: Meter> Rules for Alone<'_, A> {
     }
 
     fn put_rules(&self, sink: Sink<'_>) {
-        write::put_rule(sink, self.0.shape(), const { Unit::REQUESTS.as_bytes() });
+        // The unit is a constant, so that the rule need not be built in memory.
+        let (shape, unit) = (self.0.shape(), const { Unit::REQUESTS.as_bytes() });
+        write::put_rule(sink, &Rule::new(shape), &shape.options(), unit);
     }
 
     fn idle_at(&self, state: &[u64]) -> u64 {

@@ -4,7 +4,7 @@ use super::{
     ALIGNED, CALENDAR, CHECKSUM_LEN, LOCKOUT, MAGIC, Rules, STRICT, SnapshotError, SnapshotErrorKind,
     checksum,
 };
-use crate::algorithm::{Mark, Shape};
+use crate::algorithm::Mark;
 use crate::key::Key;
 use crate::rule::{Options, Rule};
 
@@ -28,10 +28,9 @@ pub(crate) fn put_policy(sink: Sink<'_>, rules: &dyn Rules) {
 // These two are inlined, so that a gate keeps only the parts that its own algorithm has.
 
 #[inline(always)]
-pub(super) fn put_rule(sink: Sink<'_>, shape: Shape<'_>, unit: &[u8]) {
-    let (rule, options) = (Rule::new(shape), shape.options());
+pub(super) fn put_rule(sink: Sink<'_>, rule: &Rule<'_>, options: &Options<'_>, unit: &[u8]) {
     let rate = rule.rate();
-    sink(&[rule.algorithm() as u8, flags(&options)]);
+    sink(&[rule.algorithm() as u8, flags(options)]);
     put_words(sink, &[rate.limit, rate.period, options.burst.unwrap_or(0)]);
     let [low, high] = (options.slices.unwrap_or(0) as u16).to_le_bytes();
     sink(&[low, high, options.caps.len() as u8]);

@@ -3,12 +3,12 @@
 use core::borrow::Borrow;
 use core::time::Duration;
 
-use super::{Memory, NoRoom, Stats, Table, note_verdict, state_of, state_of_mut};
+use super::{Memory, NoRoom, Stats, Table, note_verdict, state_of_mut};
 use crate::bounds::check_span;
 use crate::decision::Decision;
 use crate::error::{Error, ErrorKind};
 use crate::key::Key;
-use crate::policy::{Cost, Fit, Policy, Unnamed};
+use crate::policy::{Cost, Policy, Unnamed};
 use crate::status::Status;
 use crate::time::{Moment, Timestamp};
 
@@ -184,20 +184,14 @@ impl<M: Memory, P: Borrow<Policy>> KeyedLimiter<M, P> {
         let max_wait = check_span(max_wait, ErrorKind::MaxWait)?;
         let moment = Moment::advance(&mut self.table.time, now);
         let key = key.into();
-        let policy = self.policy.borrow();
-        let (state, fit) = if let Some(number) = self.table.find_inline(key) {
-            let entry = self.table.memory.entry_mut(number);
-            let fit = policy.book(state_of_mut(entry), moment.time, amounts, max_wait);
-            note_verdict(entry, fit.allowed);
-            self.table.calls.count(fit.allowed);
-            (state_of(entry), fit)
-        } else {
-            match self.table.book_new(policy, key, amounts, max_wait) {
-                Ok(booked) => booked,
-                Err(NoRoom { until }) => return Ok(policy.refuse(moment, until)),
-            }
+        let Some(number) = self.table.find_inline(key) else {
+            return Ok(self.reserve_new(key, amounts, moment, max_wait));
         };
-        Ok(policy.report_as(state, moment, fit))
+        let (policy, entry) = (self.policy.borrow(), self.table.memory.entry_mut(number));
+        let fit = policy.book(state_of_mut(entry), moment.time, amounts, max_wait);
+        note_verdict(entry, fit.allowed);
+        self.table.calls.count(fit.allowed);
+        Ok(policy.report_as(state_of_mut(entry), moment, fit))
     }
 
     /// Charges `cost` whatever is left, going into debt if need be.
@@ -317,26 +311,29 @@ impl<M: Memory, P: Borrow<Policy>> KeyedLimiter<M, P> {
         self.table.calls.count(allowed);
         Ok(allowed)
     }
-}
 
-impl<M: Memory> Table<M> {
-    /// Books a turn for a new key, and returns its state after that. The caller makes the decision, so that
-    /// a microcontroller's stack holds only one.
-    #[inline(never)]
-    fn book_new(
+    /// Inlined in firmware, where a second frame would add to the stack.
+    #[cfg_attr(target_os = "none", inline(always))]
+    #[cfg_attr(not(target_os = "none"), inline(never))]
+    fn reserve_new<const RULES: usize>(
         &mut self,
-        policy: &Policy,
         key: Key,
         amounts: &[u64],
+        moment: Moment,
         max_wait: u64,
-    ) -> Result<(&[u64], Fit), NoRoom> {
-        let (time, fit) = (self.time, policy.fit(&[], self.time, amounts, max_wait));
-        if !(fit.allowed && policy.counts(amounts)) {
-            self.calls.count(fit.allowed);
-            return Ok((&[], fit));
-        }
-        let booked = self.add(policy, key, |state| policy.book(state, time, amounts, max_wait));
-        self.calls.count(booked.is_ok());
-        booked.map(|fit| (self.state(key), fit))
+    ) -> Decision<RULES> {
+        let policy = self.policy.borrow();
+        let fit = policy.fit(&[], moment.time, amounts, max_wait);
+        let decision = if fit.allowed && policy.counts(amounts) {
+            let book = |state: &mut [u64]| {
+                let fit = policy.book(state, moment.time, amounts, max_wait);
+                policy.report_as(state, moment, fit)
+            };
+            self.table.add(policy, key, book).unwrap_or_else(|NoRoom { until }| policy.refuse(moment, until))
+        } else {
+            policy.report_as(&[], moment, fit)
+        };
+        self.table.calls.count(decision.allowed);
+        decision
     }
 }

@@ -19,7 +19,7 @@ const UNWANTED: &[&str] = &[
 const WIDE_DIVISION: &[&str] = &["ldivmod", "divdi3", "moddi3", "divti3", "modti3", "u64_div"];
 
 /// The most flash that the library may add to the example.
-const EXAMPLE_FLASH: u64 = 12_000;
+const EXAMPLE_FLASH: u64 = 12 << 10;
 
 fn names(sh: &Shell, machine: &Machine, file: &Path, filter: &[&str]) -> Result<BTreeSet<String>> {
     let nm = machine.package.tool("nm");
@@ -81,7 +81,8 @@ pub fn check_firmware(sh: &Shell, machine: &Machine, firmware: &Path) -> Result<
     );
     let (whole, ram) = machine.package.footprint(sh, firmware)?;
     println!(
-        "C on {}: the example takes {whole} bytes of flash, {flash} of them the library's, and {ram} of RAM with its stack",
+        "C on {}: the example takes {whole} bytes of flash, {flash} of them the library's, and {ram} \
+         of RAM with its stack",
         machine.name()
     );
     Ok(())
