@@ -9,13 +9,8 @@ use crate::decision::{Decision, Reason, RuleDecision};
 use crate::error::{Error, ErrorKind, const_try};
 use crate::gate::{Gate, check_storage, earliest, figures, take};
 use crate::key::Key;
-use crate::table::OnFull;
+use crate::table::{DENIED, KEY_WORDS, OnFull};
 use crate::time::{Moment, NEVER, Timestamp};
-
-const KEY_WORDS: usize = 2;
-
-/// Set in a key's second word while its last call was denied. No key uses this bit.
-const DENIED: u64 = 1 << 63;
 
 /// The smallest table: one algorithm for each of a few keys, in storage of a fixed size.
 ///

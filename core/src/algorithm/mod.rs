@@ -93,7 +93,7 @@ pub(crate) trait Steps {
     /// The time from which nothing counts.
     fn idle_at(&self, state: &[u64]) -> u64;
 
-    /// The first time, from `time` on, at which nothing counts. Only gates ask, so it is in no vtable.
+    /// The first time, from `time` on, at which nothing counts. Only short paths ask, so it is in no vtable.
     #[inline]
     fn idle_from(&self, state: &[u64], time: u64) -> u64
     where

@@ -5,7 +5,7 @@ use core::ops::Deref;
 
 use siphasher::sip128::{Hasher128, SipHasher24};
 
-use crate::algorithm::{Shape, Steps, TokenBucket, backlog};
+use crate::algorithm::{Shape, Steps, TokenBucket};
 use crate::bounds::MAX_AMOUNT;
 use crate::decision::{Decision, RuleDecision};
 use crate::invariant::in_bounds;
@@ -13,7 +13,6 @@ use crate::policy::{Cost, Fit, Policy, closed_until};
 use crate::snapshot::put_policy;
 use crate::table::size_class;
 use crate::time::Moment;
-use crate::wide::div_ceil;
 
 // `Rc` would keep a limiter from being sent to another thread.
 #[cfg(target_has_atomic = "ptr")]
@@ -106,10 +105,7 @@ impl Plan {
                     bucket.charge(words, at, amount);
                     *closed_until = at;
                 }
-                // The backlog most often fits in one word, where its end does not, and so is quicker to divide.
-                let (rate, time) = (bucket.rate(), moment.time);
-                let idle_at = time.saturating_add(div_ceil(backlog::grains(rate, words, time), rate.limit));
-                (fit, (bucket.remaining_with_hint(words, time), idle_at))
+                (fit, (bucket.remaining_with_hint(words, moment.time), bucket.idle_from(words, moment.time)))
             }
             _ => {
                 let fit = self.policy.book(state, moment.time, &[amount], max_wait);

@@ -51,7 +51,7 @@ use crate::policy::Policy;
 use crate::time::{Moment, Timestamp};
 
 /// An entry starts with its [`Key`], which is two words at any length.
-const KEY_WORDS: usize = 2;
+pub(crate) const KEY_WORDS: usize = 2;
 
 /// An index slot has 32 bits for an entry's number and a tag. This many keys leave the tag three, which
 /// still spare a probe most reads of other entries.
@@ -59,7 +59,7 @@ const MAX_KEYS: usize = 1 << 28;
 
 /// Set in a key's second word while its last call was denied, to guide eviction. No key uses this bit,
 /// so the flag takes no memory.
-const DENIED: u64 = 1 << 63;
+pub(crate) const DENIED: u64 = 1 << 63;
 
 /// What a full table does with a new key when it finds no idle one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
