@@ -20,7 +20,11 @@ impl Guard {
         peer: &'a str,
         forwarded_for: Option<&str>,
     ) -> (ClientKey<'a>, Option<&'static str>) {
-        (self.client_keys.key(peer, forwarded_for), self.doubt(|| parse(peer), forwarded_for))
+        if let Some(address) = self.client_keys.forwarded(forwarded_for) {
+            return (self.client_keys.spell(address), None);
+        }
+        let address = parse(peer);
+        (self.client_keys.spell_or(address, peer), doubt(address, forwarded_for))
     }
 
     /// Whether `X-Forwarded-For` can matter to a request from `peer`.
@@ -51,28 +55,23 @@ impl Guard {
             let (key, doubt) = self.client("", forwarded_for);
             return (Key::from(&key), doubt);
         };
-        let key = match self.client_keys.client(peer.ip(), forwarded_for) {
+        let (forwarded, peer) = (self.client_keys.forwarded(forwarded_for), unwrapped(peer.ip()));
+        let key = match forwarded.unwrap_or(peer) {
             IpAddr::V4(address) => address.into(),
             address => Key::from(&self.client_keys.spell(address)),
         };
-        (key, forwarded_for.and_then(|_| self.doubt(|| Some(unwrapped(peer.ip())), forwarded_for)))
+        (key, if forwarded.is_some() { None } else { doubt(Some(peer), forwarded_for) })
     }
+}
 
-    fn doubt(
-        &self,
-        peer: impl FnOnce() -> Option<IpAddr>,
-        forwarded_for: Option<&str>,
-    ) -> Option<&'static str> {
-        if self.client_keys.forwarded(forwarded_for).is_some() {
-            return None;
-        }
-        let Some(peer) = peer() else {
-            return Some(NO_ADDRESS);
-        };
-        let forwarded_for = forwarded_for.filter(|text| !text.is_empty() && is_private(peer))?;
-        // A server such as uvicorn may have put the client in the peer's place already.
-        forwarded_for.split(',').all(|entry| parse(entry) != Some(peer)).then_some(UNTRUSTED_PROXY)
-    }
+/// The warning for a request whose client no trusted proxy has named.
+fn doubt(peer: Option<IpAddr>, forwarded_for: Option<&str>) -> Option<&'static str> {
+    let Some(peer) = peer else {
+        return Some(NO_ADDRESS);
+    };
+    let forwarded_for = forwarded_for.filter(|text| !text.is_empty() && is_private(peer))?;
+    // A server such as uvicorn may have put the client in the peer's place already.
+    forwarded_for.split(',').all(|entry| parse(entry) != Some(peer)).then_some(UNTRUSTED_PROXY)
 }
 
 #[inline]

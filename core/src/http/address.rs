@@ -61,27 +61,23 @@ impl ClientKeys {
     /// If the trusted entry is missing or is no address, the key is the peer's. A peer that is no
     /// address, such as a Unix socket, is its own key.
     pub fn key<'a>(&self, peer: &'a str, forwarded_for: Option<&str>) -> ClientKey<'a> {
-        match self.forwarded(forwarded_for).or_else(|| parse(peer)) {
-            Some(address) => self.spell(address),
-            None => ClientKey(Text::Other(peer)),
-        }
+        self.spell_or(self.forwarded(forwarded_for).or_else(|| parse(peer)), peer)
     }
 
     /// Like [`key`](Self::key), for the address that a listener gives.
     pub fn socket_key(&self, peer: SocketAddr, forwarded_for: Option<&str>) -> ClientKey<'static> {
-        self.spell(self.client(peer.ip(), forwarded_for))
+        self.spell(self.forwarded(forwarded_for).unwrap_or_else(|| unwrapped(peer.ip())))
     }
 
-    #[inline]
-    pub(crate) fn client(&self, peer: IpAddr, forwarded_for: Option<&str>) -> IpAddr {
-        self.forwarded(forwarded_for).unwrap_or_else(|| unwrapped(peer))
+    pub(crate) fn spell_or<'a>(&self, address: Option<IpAddr>, peer: &'a str) -> ClientKey<'a> {
+        address.map_or(ClientKey(Text::Other(peer)), |address| self.spell(address))
     }
 
     pub(crate) fn spell(&self, address: IpAddr) -> ClientKey<'static> {
         let mut text = heapless::String::new();
         // Cannot fail: the longest address and prefix have 43 characters.
         let _ = match address {
-            IpAddr::V4(address) => write!(text, "{address}"),
+            IpAddr::V4(address) => write_dotted(&mut text, address),
             IpAddr::V6(address) => {
                 let mask = !u128::MAX.checked_shr(self.ipv6_prefix).unwrap_or(0);
                 write!(text, "{}/{}", Ipv6Addr::from_bits(address.to_bits() & mask), self.ipv6_prefix)
@@ -97,9 +93,26 @@ impl ClientKeys {
     }
 }
 
+/// `write!` would take longer than the decision.
+fn write_dotted(out: &mut impl Write, address: Ipv4Addr) -> fmt::Result {
+    for (index, octet) in address.octets().into_iter().enumerate() {
+        let all = [b'.', b'0' + octet / 100, b'0' + octet / 10 % 10, b'0' + octet % 10];
+        for (byte, is_written) in all.into_iter().zip([index > 0, octet >= 100, octet >= 10, true]) {
+            if is_written {
+                out.write_char(byte.into())?;
+            }
+        }
+    }
+    Ok(())
+}
+
 /// An address, less any port, brackets and zone. An IPv4 address that IPv6 carries is unwrapped.
 pub(crate) fn parse(text: &str) -> Option<IpAddr> {
     let text = text.trim_ascii();
+    // Most are IPv4, which a socket that also takes IPv6 gives with this prefix.
+    if let Ok(address) = text.strip_prefix("::ffff:").unwrap_or(text).parse() {
+        return Some(IpAddr::V4(address));
+    }
     let host = match (text.strip_prefix('['), text.split_once(':')) {
         (Some(bracketed), _) => bracketed.split_once(']')?.0,
         (None, Some((host, port))) if !port.contains(':') => host,
