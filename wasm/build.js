@@ -1,92 +1,112 @@
 // Bundles ts/ and generated/ into dist/. `cargo xtask dist js` makes generated/ and then runs this.
 
 import { execFileSync } from "node:child_process";
-import { cpSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { build } from "rolldown";
 
 process.chdir(import.meta.dirname);
 
-const WASM = { built: "generated/bindings_bg.wasm", shipped: "tickgate.wasm" };
-const SHARED_WASM = { built: "generated/shared.wasm", shipped: "tickgate-shared.wasm" };
-const RUNTIMES = ["node", "browser", "workerd", "edge-light"].map((name) => `ts/runtime/${name}.ts`);
+const RUNTIMES = ["browser", "workerd", "edge-light"].map((name) => `ts/runtime/${name}.ts`);
 const STAGE = "dist.new";
+const TYPES = "dist.types";
+const BINDINGS = `${import.meta.dirname}/generated/bindings.js`;
+
+/** See glue/src/split.rs. */
+const PARTS = readdirSync("generated/parts").map((file) => file.replace(".wasm", ""));
+const built = (part) => `generated/parts/${part}.wasm`;
+const shipped = (part) => (part === "main" ? "tickgate.wasm" : `tickgate-${part}.wasm`);
 
 const { exports } = JSON.parse(readFileSync("../package.json", "utf8"));
 const entries = Object.values(exports)
   .flatMap((target) => target.import?.match(/\w+(?=\.js$)/) ?? [])
   .map((name) => `ts/${name}.ts`);
 
-// The shared limiters have their own WASM module, so that other programs load none of their code.
-// This mark on an id makes a second copy of each file that holds an instance.
-const SHARED = "?shared";
-
-const INSTANCE_FILES = {
-  "../exchange.js": `${import.meta.dirname}/ts/exchange.ts`,
-  "#bindings": `${import.meta.dirname}/generated/bindings.js`,
-  "#runtime": `${import.meta.dirname}/ts/runtime/node.ts`,
-  "tickgate:base64": "tickgate:base64",
-  "tickgate:latin1": "tickgate:latin1",
-};
-
-const modules = (wasm, external) => ({
+/** `part` is the one that a file of ts/runtime is to load. Where one bundle has several, their ids say. */
+const modules = (part, isForNode) => ({
   name: "modules",
   resolveId(id, importer = "") {
-    const isShared = importer.endsWith(SHARED) || /shared.(client|object)\.ts$/.test(importer);
-    if (id.startsWith(`./${WASM.shipped}`))
-      return { id: id.replace(WASM.shipped, wasm.shipped), external: true };
-    if (external.includes(id)) return { id: isShared ? `${id}-shared` : id, external: true };
-    return id in INSTANCE_FILES && (isShared || !id.startsWith("."))
-      ? INSTANCE_FILES[id] + (isShared ? SHARED : "")
-      : null;
+    if (id === "#bindings") return BINDINGS;
+    if (id.startsWith("./tickgate.wasm"))
+      return { id: id.replace("tickgate.wasm", shipped(part)), external: true };
+    if (id.startsWith("tickgate:")) return `${id}?${importer.split("?")[1] ?? part}`;
+    if (!id.startsWith("#runtime")) return null;
+    if (!isForNode) return { id, external: true, moduleSideEffects: false };
+    return `${import.meta.dirname}/ts/runtime/node.ts?${id.split("/")[1] ?? "main"}`;
   },
+  // One character beyond ASCII has Node decode the whole file into two bytes for each, module and all.
+  renderChunk: (code) =>
+    isForNode
+      ? code.replace(/[^\0-~]/g, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`)
+      : null,
   load(id) {
-    const [path, isShared] = [id.replace(SHARED, ""), id.endsWith(SHARED)];
+    const [path, named] = id.split("?");
     const encoding = path.match(/^tickgate:(.+)/)?.[1];
-    const { built } = isShared ? SHARED_WASM : wasm;
-    if (encoding) return `export default ${JSON.stringify(readFileSync(built, encoding))};`;
-    if (path === INSTANCE_FILES["#bindings"]) return { code: bindings(), moduleType: "js" };
-    return isShared ? { code: readFileSync(path, "utf8"), moduleType: path.slice(-2) } : null;
+    if (encoding) return `export default ${JSON.stringify(readFileSync(built(named), encoding))};`;
+    if (path === BINDINGS) return { code: bindings(), moduleType: "js" };
+    return named ? { code: readFileSync(path, "utf8"), moduleType: "ts" } : null;
   },
 });
 
-/** wasm-bindgen's glue, less two things that it assumes of a runtime. */
+/** wasm-bindgen's glue, made to call each part, shed unused classes, and assume less of a runtime. */
 function bindings() {
-  const glue = readFileSync(INSTANCE_FILES["#bindings"], "utf8");
+  let glue = readFileSync(BINDINGS, "utf8");
+  const edit = (pattern, replacement) => {
+    if (glue.search(pattern) < 0) throw new Error(`wasm-bindgen's glue no longer has ${pattern}`);
+    glue = glue.replace(pattern, replacement);
+  };
   // It would try to compile a module from another realm, which is what an edge sandbox hands over.
-  const compiling = /if \(!\(module instanceof WebAssembly\.Module\)\) \{[^}]*\}/;
-  if (!compiling.test(glue)) throw new Error("wasm-bindgen's initSync has changed");
-  const decoder = 'import { Decoder as TextDecoder } from "../ts/runtime/text.ts";';
-  return `${decoder}\n${glue.replace(compiling, "")}`;
+  edit(/if \(!\(module instanceof WebAssembly\.Module\)\) \{[^}]*\}/, "");
+  edit(/^if \(Symbol\.dispose\).*/gm, "");
+  edit(/new FinalizationRegistry/g, "/* @__PURE__ */ $&");
+  for (const part of PARTS.filter((part) => part !== "main")) {
+    const names = WebAssembly.Module.exports(new WebAssembly.Module(readFileSync(built(part))));
+    edit(new RegExp(`\\bwasm\\.(${names.map(({ name }) => name).join("|")})\\b`, "g"), `parts.${part}.$1`);
+  }
+  return `import { parts } from "../ts/runtime/parts.ts";
+    import { Decoder as TextDecoder } from "../ts/runtime/text.ts";
+    ${glue}`;
 }
 
-function bundle(input, dir, format, external, wasm = WASM) {
+/** Each file adds to the time that Node takes to start, so all that "tickgate" needs is in one. */
+const ONE_CHUNK = { groups: [{ name: "main", test: /\bts.(limiter|concurrency|client-key)\.ts$/ }] };
+
+function bundle(input, dir, { format = "esm", part = "main", isForNode = false }) {
   return build({
     input,
     external: [/^cloudflare:/, /^node:/],
     makeAbsoluteExternalsRelative: false,
-    plugins: [modules(wasm, external)],
+    plugins: [modules(part, isForNode)],
     platform: "neutral",
     tsconfig: false,
     preserveEntrySignatures: "allow-extension",
     transform: { target: "es2022" },
-    output: { dir, format, chunkFileNames: "[name]-chunk.js", comments: false, strict: true },
+    output: {
+      dir,
+      format,
+      chunkFileNames: "[name]-chunk.js",
+      comments: { annotation: true, jsdoc: false, legal: false },
+      strict: true,
+      ...(isForNode && { codeSplitting: ONE_CHUNK }),
+    },
   });
 }
 
-rmSync(STAGE, { recursive: true, force: true });
-execFileSync("../node_modules/.bin/tsc", ["--project", "ts", "--outDir", STAGE], { stdio: "inherit" });
-rmSync(`${STAGE}/runtime`, { recursive: true });
-cpSync(STAGE, `${STAGE}.cjs`, { recursive: true });
-renameSync(`${STAGE}.cjs`, `${STAGE}/cjs`);
+for (const folder of [STAGE, TYPES]) rmSync(folder, { recursive: true, force: true });
+execFileSync("../node_modules/.bin/tsc", ["--project", "ts", "--outDir", TYPES], { stdio: "inherit" });
+rmSync(`${TYPES}/runtime`, { recursive: true });
+for (const folder of ["", "/node", "/cjs"]) cpSync(TYPES, STAGE + folder, { recursive: true });
+rmSync(TYPES, { recursive: true });
 writeFileSync(`${STAGE}/cjs/package.json`, '{ "type": "commonjs" }\n');
 
-// The ES modules leave `#runtime` to the conditions in package.json. CommonJS is for Node alone:
-// bundlers for the edge get the ES modules for `require` too.
-await bundle(entries, STAGE, "esm", ["#runtime"]);
-await bundle(entries, `${STAGE}/cjs`, "cjs", []);
-for (const [folder, wasm] of Object.entries({ runtime: WASM, "runtime/shared": SHARED_WASM })) {
-  await bundle(RUNTIMES, `${STAGE}/${folder}`, "esm", [], wasm);
-  cpSync(wasm.built, `${STAGE}/${folder}/${wasm.shipped}`);
+// The first leaves `#runtime` to the conditions in package.json. CommonJS is for Node alone: bundlers for the
+// edge get the ES modules for `require` too.
+await bundle(entries, STAGE, {});
+await bundle(entries, `${STAGE}/node`, { isForNode: true });
+await bundle(entries, `${STAGE}/cjs`, { isForNode: true, format: "cjs" });
+for (const part of PARTS) {
+  const folder = `${STAGE}/runtime${part === "main" ? "" : `/${part}`}`;
+  await bundle(RUNTIMES, folder, { part });
+  cpSync(built(part), `${folder}/${shipped(part)}`);
 }
 
 // A build that fails leaves the last good one.

@@ -1,6 +1,7 @@
 //! A decision as numbers, in the layout that `../ts/decision.ts` reads and writes.
 //!
-//! A time takes two: its milliseconds, rounded up, and the nanoseconds that rounding added.
+//! A span takes two: its milliseconds, rounded up, and the nanoseconds that rounding added. A timestamp takes
+//! one, as the bits of its nanoseconds.
 
 use tickgate::bindings::{decided_at, decision_with, hints};
 use tickgate::{Decision, Reason};
@@ -15,10 +16,10 @@ const RULE: usize = 2;
 const WAIT: usize = 3;
 const RESET_AFTER: usize = 5;
 const NOW: usize = 7;
-const AT: usize = 9;
+const AT: usize = 8;
 /// For each of several rules: what remains, the time until it resets, and its hint for headers.
 /// A lone rule has only the last here.
-const RULES: usize = 11;
+const RULES: usize = 9;
 const PER_RULE: usize = 4;
 
 /// In the order of `REASONS` there.
@@ -38,13 +39,13 @@ fn get(slot: usize) -> f64 {
 }
 
 #[inline]
-pub fn set_time(slot: usize, nanos: u64) {
+fn set_span(slot: usize, nanos: u64) {
     let ms = nanos.div_ceil(NANOS_PER_MILLI);
     set(slot, ms as i64 as f64);
     set(slot + 1, (ms * NANOS_PER_MILLI - nanos) as i32 as f64);
 }
 
-fn get_time(slot: usize) -> u64 {
+fn get_span(slot: usize) -> u64 {
     nanos(get(slot)).wrapping_sub(get(slot + 1) as u64)
 }
 
@@ -53,20 +54,20 @@ pub fn put(decision: &Decision) {
     set(REMAINING, decision.remaining as i64 as f64);
     set(RULE, decision.rule as f64);
     match decision.retry_after_ns {
-        Some(wait) => set_time(WAIT, wait.max(decision.delay_ns)),
+        Some(wait) => set_span(WAIT, wait.max(decision.delay_ns)),
         None => set(WAIT, -1.0),
     }
-    set_time(RESET_AFTER, decision.reset_after_ns);
-    set_time(NOW, decided_at(decision).as_nanos());
+    set_span(RESET_AFTER, decision.reset_after_ns);
+    set(NOW, f64::from_bits(decided_at(decision).as_nanos()));
     if let Some(at) = decision.at {
-        set_time(AT, at.as_nanos());
+        set(AT, f64::from_bits(at.as_nanos()));
     }
     match (decision.rules(), hints(decision)) {
         ([_], &[hint, ..]) => set(RULES + 3, hint.into()),
         (rules, hint) => {
             for ((rule, &hint), at) in rules.iter().zip(hint).zip((RULES..).step_by(PER_RULE)) {
                 set(at, rule.remaining as f64);
-                set_time(at + 1, rule.reset_after_ns);
+                set_span(at + 1, rule.reset_after_ns);
                 set(at + 3, hint.into());
             }
         }
@@ -76,15 +77,15 @@ pub fn put(decision: &Decision) {
 /// As much of a decision as headers and waiters read. JavaScript writes even a lone rule's figures.
 pub fn take(rule_count: usize) -> Decision {
     let rules = (0..rule_count).map(|index| RULES + PER_RULE * index);
-    let rules = rules.map(|at| (get(at) as u64, get_time(at + 1), get(at + 3) as u32));
-    let mut decision = decision_with(timestamp(get_time(NOW)), rules);
+    let rules = rules.map(|at| (get(at) as u64, get_span(at + 1), get(at + 3) as u32));
+    let mut decision = decision_with(timestamp(get(NOW).to_bits()), rules);
     decision.allowed = get(VERDICT) == 0.0;
     decision.reason = Some(Reason::Closed).filter(|&closed| get(VERDICT) == number(closed));
     decision.rule = get(RULE) as usize;
     if decision.allowed {
-        decision.delay_ns = get_time(WAIT);
+        decision.delay_ns = get_span(WAIT);
     } else {
-        decision.retry_after_ns = (get(WAIT) >= 0.0).then(|| get_time(WAIT));
+        decision.retry_after_ns = (get(WAIT) >= 0.0).then(|| get_span(WAIT));
     }
     decision
 }

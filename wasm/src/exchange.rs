@@ -195,6 +195,7 @@ pub fn put_output(bytes: Vec<u8>) {
 }
 
 /// Appends to the output. If memory runs out, it leaves none.
+#[inline(never)]
 pub fn append(bytes: &[u8]) -> Outcome {
     let mut output = EXCHANGE.output.take();
     output.try_reserve(bytes.len()).map_err(|_| Failure)?;
@@ -203,13 +204,16 @@ pub fn append(bytes: &[u8]) -> Outcome {
     Ok(())
 }
 
+/// What is written to it is appended to the output.
+pub struct Output;
+
+impl Write for Output {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        append(text.as_bytes()).map_err(|_| fmt::Error)
+    }
+}
+
 /// Appends text to the output.
 pub fn print(text: &dyn Display) -> Outcome {
-    struct Output;
-    impl Write for Output {
-        fn write_str(&mut self, text: &str) -> fmt::Result {
-            append(text.as_bytes()).map_err(|_| fmt::Error)
-        }
-    }
     write!(Output, "{text}").map_err(|_| Failure)
 }

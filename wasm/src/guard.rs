@@ -1,14 +1,17 @@
-//! The core's guard, and response headers. Headers cross as lines: a name, its value, and so on.
+//! The core's guard, and response headers. A header is output as a line: a digit that is its name's place in
+//! [`header_names`], and then its value.
 
-use core::fmt::Display;
+use core::fmt::{self, Write};
 
 use tickgate::bindings::Amounts;
-use tickgate::bindings::guard::{Guard, HEADER_NAMES, Kind, Passage, Step, Taken, gather, merge};
-use tickgate::http::{ClientKeys, HeaderStyle, Report, headers};
+use tickgate::bindings::guard::{
+    Guard, HEADER_NAMES, Headers, Kind, Passage, Step, Taken, gather, merge, slack,
+};
+use tickgate::http::{ClientKeys, Header, HeaderStyle, Report, headers};
 use wasm_bindgen::prelude::wasm_bindgen;
 
 use crate::decision;
-use crate::exchange::{Failure, Outcome, print, put_numbers, room_for, succeeds, with_text};
+use crate::exchange::{Failure, Outcome, Output, append, print, put_numbers, room_for, succeeds, with_text};
 use crate::policy::{RawPolicy, staged_cost};
 
 /// In the order of `HEADER_STYLES` in `../ts/decision.ts`.
@@ -19,8 +22,33 @@ fn header_style(index: usize) -> Outcome<HeaderStyle> {
         .ok_or(Failure)
 }
 
-fn print_header(name: &str, value: &dyn Display) -> Outcome {
-    print(&format_args!("{name}\n{value}\n"))
+#[inline]
+fn put_line(name: &str, write_value: impl FnOnce(&mut Output) -> fmt::Result) -> Outcome {
+    let place = HEADER_NAMES.iter().position(|&known| known == name).ok_or(Failure)?;
+    append(&[b'0' + place as u8])?;
+    write_value(&mut Output).map_err(|_| Failure)?;
+    append(b"\n")
+}
+
+fn put_header(header: &Header<'_>) -> Outcome {
+    put_line(header.name(), |output| header.write_value(output))
+}
+
+fn put_headers(headers: &Headers) -> Outcome {
+    headers.iter().try_for_each(|(name, value)| put_line(name, |output| output.write_str(value)))
+}
+
+fn client_keys(trusted_proxies: usize, ipv6_prefix: u32) -> Outcome<ClientKeys> {
+    Ok(ClientKeys::new().trusted_proxies(trusted_proxies).ipv6_prefix(ipv6_prefix)?)
+}
+
+/// Outputs a client's key. The input is the peer's address, of `peer_len` bytes, then `X-Forwarded-For`.
+#[wasm_bindgen]
+pub fn client_key(trusted_proxies: usize, ipv6_prefix: u32, len: usize, peer_len: usize) -> bool {
+    with_text(len, |text| {
+        let (peer, forwarded_for) = text.split_at_checked(peer_len).unwrap_or_default();
+        succeeds(|| print(&client_keys(trusted_proxies, ipv6_prefix)?.key(peer, Some(forwarded_for))))
+    })
 }
 
 /// Outputs the headers of the decision in the numbers. The input is its name.
@@ -30,27 +58,27 @@ pub fn decision_headers(policy: &RawPolicy, style: usize, len: usize) -> bool {
     with_text(len, |name| {
         succeeds(|| {
             headers(header_style(style)?, &[Report::new(name, &policy.0, &decision)?])
-                .try_for_each(|header| print_header(header.name(), &header))
+                .try_for_each(|header| put_header(&header))
         })
     })
 }
 
-/// Outputs each name that middleware writes, with no value.
+/// Outputs the name of each header, as a line.
 #[wasm_bindgen]
-pub fn guard_header_names() -> bool {
-    HEADER_NAMES.iter().try_for_each(|name| print_header(name, &"")).is_ok()
+pub fn header_names() -> bool {
+    HEADER_NAMES.iter().try_for_each(|name| print(&format_args!("{name}\n"))).is_ok()
 }
 
-/// Outputs what replaces the first `present` headers of the input, to tell of the rest too.
+/// Outputs what replaces the first `present` headers of the input, to tell of the rest too. There each
+/// name is a line, and so is its value.
 #[wasm_bindgen]
-pub fn guard_merge(len: usize, present: usize, own_is_outer: bool) -> bool {
+pub fn merge_headers(len: usize, present: usize, own_is_outer: bool) -> bool {
     with_text(len, |text| {
         succeeds(|| {
             room_for(len.saturating_mul(32).saturating_add(8_192))?;
             let mut lines = text.split('\n');
             let mut pairs = core::iter::from_fn(|| lines.next().zip(lines.next()));
-            let merged = merge(&gather(pairs.by_ref().take(present)), &gather(pairs), own_is_outer);
-            merged.iter().try_for_each(|(name, value)| print_header(name, value))
+            put_headers(&merge(&gather(pairs.by_ref().take(present)), &gather(pairs), own_is_outer))
         })
     })
 }
@@ -77,7 +105,7 @@ impl RawGuard {
     pub fn create(style: usize, trusted_proxies: usize, ipv6_prefix: u32, limits: usize) -> Option<RawGuard> {
         let create = || -> Outcome<Self> {
             room_for(8_192)?;
-            let keys = ClientKeys::new().trusted_proxies(trusted_proxies).ipv6_prefix(ipv6_prefix)?;
+            let keys = client_keys(trusted_proxies, ipv6_prefix)?;
             Ok(Self(Guard::new(header_style(style)?, keys, limits)?, 8_192))
         };
         create().ok()
@@ -109,14 +137,31 @@ impl RawGuard {
         self.0.names().try_for_each(|name| print(&format_args!("{name}\n"))).is_ok()
     }
 
-    /// Outputs any warning, a newline and the client's key. The input is the peer's address, of
-    /// `peer_len` bytes, then `X-Forwarded-For`.
-    pub fn client(&self, len: usize, peer_len: usize) -> bool {
+    /// The input is that of [`client_key`]. Most often the key is its end and there is no warning, and then
+    /// this gives the key's length. Otherwise it gives 0, and outputs any warning, a newline and the key.
+    pub fn client(&self, len: usize, peer_len: usize) -> usize {
         with_text(len, |text| {
             let (peer, forwarded_for) = text.split_at_checked(peer_len).unwrap_or_default();
             let (key, warning) = self.0.client(peer, Some(forwarded_for));
-            print(&format_args!("{}\n{key}", warning.unwrap_or(""))).is_ok()
+            if warning.is_none() && text.ends_with(key.as_str()) {
+                return key.as_str().len();
+            }
+            // If memory runs out, there is no output.
+            let _ = print(&format_args!("{}\n{key}", warning.unwrap_or("")));
+            0
         })
+    }
+
+    /// For a guard whose only limit is an enforced rate, and whose decision is in the numbers. Outputs the
+    /// headers after the first `known`, and puts the slack in the numbers.
+    pub fn lone_headers(&self, policy: &RawPolicy, mut known: usize) -> bool {
+        let (decision, mut is_whole) = (decision::take(policy.0.rules().len()), true);
+        self.0.lone_headers(&policy.0, &decision, |header| match known.checked_sub(1) {
+            Some(fewer) => known = fewer,
+            None => is_whole = is_whole && put_header(header).is_ok(),
+        });
+        put_numbers([slack(&decision) as f64]);
+        is_whole
     }
 
     pub fn begin(&self) -> Option<RawPassage> {
@@ -127,7 +172,7 @@ impl RawGuard {
     pub fn headers(&self, passage: &RawPassage) -> bool {
         succeeds(|| {
             room_for(self.1)?;
-            self.0.headers(&passage.0).iter().try_for_each(|(name, value)| print_header(name, value))
+            put_headers(&self.0.headers(&passage.0))
         })
     }
 }

@@ -42,7 +42,7 @@ impl RawSharedPolicy {
 }
 
 /// `serve` takes a log and calls, and outputs the reply. As a `dyn` it would be in the function table, and
-/// the build could not drop it from the module for `Limiter`.
+/// so in the main part of the module.
 fn serving(
     len: usize,
     stored_len: Option<usize>,

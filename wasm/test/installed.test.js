@@ -8,7 +8,7 @@ import { test } from "node:test";
 import { chromium } from "playwright-core";
 import { build, createServer, preview } from "vite";
 import { startEdge } from "./support/edge.js";
-import { startWorker } from "./support/workerd.js";
+import { bundleWorker, startWorker } from "./support/workerd.js";
 
 const { PROJECT, CHROMIUM, RUNTIMES } = process.env;
 const ROOT = join(import.meta.dirname, "../..");
@@ -77,13 +77,34 @@ test("the edge runtime runs it, and would refuse to compile it", async () => {
   const entry = write("use-edge.js", IMPORTS + USE + SERVE);
   const edge = await startEdge(entry);
   assert.equal(await (await edge.fetch("/")).text(), EXPECTED);
-  assert.deepEqual(edge.modules, ["tickgate.wasm"]);
+  assert.deepEqual(edge.modules, [
+    "tickgate-extras.wasm",
+    "tickgate-guard.wasm",
+    "tickgate-pacer.wasm",
+    "tickgate.wasm",
+  ]);
   const refusal = /Wasm code generation disallowed/;
   assert.throws(
     () => edge.evaluate("new WebAssembly.Module(Uint8Array.of(0, 97, 115, 109, 1, 0, 0, 0))"),
     refusal,
   );
   await assert.rejects(startEdge(entry, { conditions: ["browser"] }), refusal);
+});
+
+test("a bundle has only the parts of the module that it uses", async () => {
+  for (const [names, entry, parts] of [
+    ["Limiter", "tickgate", []],
+    ["ConcurrencyLimiter", "tickgate", ["-extras"]],
+    ["rateLimit", "tickgate/hono", ["-guard"]],
+    ["rateLimit", "tickgate/fetch", ["-guard"]],
+    ["RedisLimiter", "tickgate/redis", ["-store"]],
+  ]) {
+    await bundleWorker(write("part.js", `export { ${names} } from "${entry}";`), PROJECT);
+    const found = readFileSync(join(PROJECT, "worker.js"), "utf8").match(
+      /(?<="\.\/tickgate)[\w-]*(?=\.wasm")/g,
+    );
+    assert.deepEqual(found.sort(), ["", ...parts]);
+  }
 });
 
 test("the edge runtime does not believe CF-Connecting-IP", async () => {

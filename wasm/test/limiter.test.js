@@ -257,3 +257,11 @@ test("keys outlast the growth of memory, and the seeding of the hash", () => {
   for (let key = 0; key < 90_000; key++)
     assert.equal(limiter.allow(`key${key}`) || copy.allow(`key${key}`), false);
 });
+
+test("a timestamp is exact, whatever its bits would mean as a float", () => {
+  for (const nowNs of [1n, 2n ** 31n, 2n ** 32n - 1n, 0x7ff0_0000_0000_0001n]) {
+    const decision = new Limiter("1/s").check("a", { nowNs });
+    const reset = decision.headers({ style: "x-ratelimit" })["X-RateLimit-Reset"];
+    assert.deepEqual([decision.atNs, BigInt(reset)], [nowNs, (nowNs + 1_999_999_999n) / 1_000_000_000n]);
+  }
+});

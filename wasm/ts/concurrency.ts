@@ -1,4 +1,5 @@
 import { RawPool } from "#bindings";
+import { compile } from "#runtime/extras";
 import {
   checkCallback,
   checkInteger,
@@ -10,7 +11,7 @@ import {
   readTime,
   wrongType,
 } from "./arguments.js";
-import { numbers, ok } from "./exchange.js";
+import { link, numbers, ok } from "./exchange.js";
 import { NO_WAIT, Pool, type Token } from "./pool.js";
 import { checkOutcome, checkPriority, outcomeOfError, SLOTS, type Slots } from "./slot.js";
 import type {
@@ -67,6 +68,7 @@ export class ConcurrencyLimiter {
       given[name] === undefined ? undefined : checkInteger(given[name], name, MAX_SLOTS);
     const fixed = limit === "auto" ? undefined : checkInteger(limit, "limit", MAX_SLOTS);
     const clock = checkCallback(given.clock, "clock");
+    link("extras", compile);
     const raw = RawPool.create(fixed, read("perKey"), read("queue") ?? 0, read("minLimit"), read("maxLimit"));
     this.#pool = new Pool(ok(raw), clock);
   }

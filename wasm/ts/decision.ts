@@ -1,19 +1,21 @@
 import { decision_headers } from "#bindings";
 import { checkChoice, checkOptions, checkText } from "./arguments.js";
-import { numbers, ok, putText, takeText } from "./exchange.js";
+import { halves, numbers, putText } from "./exchange.js";
+import { takeHeaders } from "./header-lines.js";
 import type { Policy } from "./policy.js";
 import type { HeaderOptions, HeaderStyle, Reason, RuleDecision } from "./types.js";
 
-// The layout of ../src/decision.rs. A time takes two slots: its milliseconds, rounded up, and the
-// nanoseconds that rounding added. So a decision is exact, yet makes no bigint until it is asked.
+// The layout of ../src/decision.rs. A span takes two slots: its milliseconds, rounded up, and the
+// nanoseconds that rounding added. A timestamp is the two halves of one. So a decision is exact, yet makes no
+// bigint until it is asked.
 const VERDICT = 0;
 const REMAINING = 1;
 const RULE = 2;
 const WAIT = 3;
 const RESET_AFTER = 5;
 const NOW = 7;
-const AT = 9;
-const RULES = 11;
+const AT = 8;
+const RULES = 9;
 const PER_RULE = 4;
 
 const REASONS = [null, "limit", "closed", "never", "full"] as const;
@@ -24,6 +26,17 @@ const NO_POLICY = { rules: [], ruleCount: 0 } as unknown as Policy;
 
 function exact(ms: number, added: number): bigint {
   return BigInt(ms) * 1_000_000n - BigInt(added);
+}
+
+/** V8 puts a number from a `Float64Array` in a box of its own, unless it is seen to be a small integer. */
+function unboxed(value: number): number {
+  return (value | 0) === value ? value | 0 : value;
+}
+
+function readRules(slots: Float64Array, count: number): number[] {
+  const rules = [];
+  for (let slot = RULES; slot < RULES + PER_RULE * count; slot++) rules.push(slots[slot]);
+  return rules;
 }
 
 /** A verdict, and the key's state after the call. Like any object it is truthy: test `allowed`. */
@@ -47,10 +60,10 @@ export class Decision {
   readonly #policy: Policy;
   readonly #waitAdded: number;
   readonly #resetAdded: number;
-  readonly #nowMs: number;
-  readonly #nowAdded: number;
-  readonly #atMs: number;
-  readonly #atAdded: number;
+  readonly #nowLow: number;
+  readonly #nowHigh: number;
+  readonly #atLow: number;
+  readonly #atHigh: number;
   readonly #hint: number;
   /** The slots of each rule, if there are several. */
   readonly #rules: number[] | undefined;
@@ -58,12 +71,13 @@ export class Decision {
   /** @internal Reads the decision that WASM has just made. */
   constructor(policy: Policy, degraded = false, ruleCount = policy.ruleCount) {
     const slots = numbers();
+    const bits = halves();
     const verdict = slots[VERDICT] | 0;
-    const wait = slots[WAIT];
+    const wait = unboxed(slots[WAIT]);
     this.allowed = verdict === 0;
-    this.remaining = slots[REMAINING];
+    this.remaining = unboxed(slots[REMAINING]);
     this.retryAfterMs = verdict === 0 ? 0 : wait < 0 ? null : wait;
-    this.resetAfterMs = slots[RESET_AFTER];
+    this.resetAfterMs = unboxed(slots[RESET_AFTER]);
     this.delayMs = verdict === 0 ? wait : 0;
     this.reason = REASONS[verdict];
     this.rule = slots[RULE] | 0;
@@ -71,15 +85,12 @@ export class Decision {
     this.#policy = policy;
     this.#waitAdded = slots[WAIT + 1] | 0;
     this.#resetAdded = slots[RESET_AFTER + 1] | 0;
-    this.#nowMs = slots[NOW];
-    this.#nowAdded = slots[NOW + 1] | 0;
-    this.#atMs = slots[AT];
-    this.#atAdded = slots[AT + 1] | 0;
+    this.#nowLow = bits[2 * NOW];
+    this.#nowHigh = bits[2 * NOW + 1];
+    this.#atLow = bits[2 * AT];
+    this.#atHigh = bits[2 * AT + 1];
     this.#hint = slots[RULES + 3] | 0;
-    if (ruleCount > 1) {
-      this.#rules = [];
-      for (let slot = RULES; slot < RULES + PER_RULE * ruleCount; slot++) this.#rules.push(slots[slot]);
-    }
+    if (ruleCount > 1) this.#rules = readRules(slots, ruleCount);
   }
 
   /** @internal Hands a decision back to WASM, and returns its policy. */
@@ -89,10 +100,11 @@ export class Decision {
     slots[RULE] = decision.rule;
     slots[WAIT] = decision.allowed ? decision.delayMs : (decision.retryAfterMs ?? -1);
     slots[WAIT + 1] = decision.#waitAdded;
-    slots[NOW] = decision.#nowMs;
-    slots[NOW + 1] = decision.#nowAdded;
+    halves()[2 * NOW] = decision.#nowLow;
+    halves()[2 * NOW + 1] = decision.#nowHigh;
     const lone = [decision.remaining, decision.resetAfterMs, decision.#resetAdded, decision.#hint >>> 0];
-    slots.set(decision.#rules ?? lone, RULES);
+    const rules = decision.#rules ?? lone;
+    for (let slot = 0; slot < rules.length; slot++) slots[RULES + slot] = rules[slot];
     return decision.#policy;
   }
 
@@ -111,7 +123,7 @@ export class Decision {
 
   /** The time of the charge, which `refund` takes as `chargedAtNs`. `null` if denied. */
   get atNs(): bigint | null {
-    return this.allowed ? exact(this.#atMs, this.#atAdded) : null;
+    return this.allowed ? (BigInt(this.#atHigh) << 32n) | BigInt(this.#atLow >>> 0) : null;
   }
 
   /** Each rule's figures, in the policy's order. */
@@ -147,15 +159,4 @@ export function checkName(name: unknown): string {
   const text = checkText(name, "name");
   if (/[^ -~]/.test(text)) throw new RangeError(`name must be printable ASCII; got ${JSON.stringify(text)}`);
   return text;
-}
-
-export type HeaderLines = [name: string, value: string][];
-
-/** The headers that a call into WASM has output, if it succeeded. */
-export function takeHeaders(succeeded: boolean): HeaderLines {
-  ok(succeeded);
-  const lines = takeText().split("\n");
-  const headers: HeaderLines = [];
-  for (let line = 1; line < lines.length; line += 2) headers.push([lines[line - 1], lines[line]]);
-  return headers;
 }

@@ -4,8 +4,9 @@
 // code. Then write, call and read with nothing in between.
 
 import { clear_output, exchange_address, initSync, locate_output, long_input_address } from "#bindings";
-import { compiled } from "#runtime";
+import { compile } from "#runtime";
 import type { Amounts } from "./policy.js";
+import { parts } from "./runtime/parts.js";
 import { Decoder, Encoder } from "./runtime/text.js";
 import type { Key } from "./types.js";
 
@@ -18,18 +19,29 @@ const LOOPED = 48;
 
 const LONE_SURROGATE = /(\p{Cs})/u;
 
-const { memory } = initSync({ module: compiled });
+const main = initSync({ module: compile() });
+const { memory } = main;
 const address = exchange_address();
 const encoder = new Encoder();
 const decoder = new Decoder("utf-8", { ignoreBOM: true });
 
+/** Call it before any binding that is in this part of the module: see ../glue/src/main.rs. */
+export function link(
+  part: "extras" | "guard" | "pacer" | "store",
+  compilePart: () => WebAssembly.Module,
+): void {
+  parts[part] ??= new WebAssembly.Instance(compilePart(), { main: main as never }).exports;
+}
+
 // Growing the memory empties every view of it.
 let numberView = new Float64Array(0);
+let halfView = new Int32Array(0);
 let timeView = new BigUint64Array(0);
 let inputView = new Uint8Array(0);
 
 function renewViews(): void {
   numberView = new Float64Array(memory.buffer, address, NUMBERS);
+  halfView = new Int32Array(memory.buffer, address, 2 * NUMBERS);
   timeView = new BigUint64Array(memory.buffer, address + 8 * NUMBERS, TIMES);
   inputView = new Uint8Array(memory.buffer, address + 8 * (NUMBERS + TIMES), SHORT);
 }
@@ -38,6 +50,12 @@ function renewViews(): void {
 export function numbers(): Float64Array {
   if (numberView.length === 0) renewViews();
   return numberView;
+}
+
+/** The bits of `numbers`: each one's low half, and then its high half. */
+export function halves(): Int32Array {
+  if (halfView.length === 0) renewViews();
+  return halfView;
 }
 
 /** The slots for a call's exact timestamp, and for its exact argument. */
@@ -88,8 +106,24 @@ function longInput(length: number): Uint8Array {
   return new Uint8Array(memory.buffer, start, length);
 }
 
+/** Makes `text` the input if it is short and ASCII, and tells whether it was. */
+function putShortAscii(text: string): boolean {
+  const { length } = text;
+  if (length > LOOPED) return false;
+  if (inputView.length === 0) renewViews();
+  const input = inputView;
+  let bits = 0;
+  for (let index = 0; index < length; index++) {
+    const code = text.charCodeAt(index);
+    bits |= code;
+    input[index] = code;
+  }
+  return bits < 0x80;
+}
+
 /** Makes `text` the input, with U+FFFD for any lone surrogate, and returns its length in bytes. */
 export function putText(text: string): number {
+  if (putShortAscii(text)) return text.length;
   if (inputView.length === 0) renewViews();
   const { read, written } = encoder.encodeInto(text, inputView);
   return read === text.length ? written : putBytes(encoder.encode(text));
@@ -105,18 +139,7 @@ export function putAscii(text: string): number {
 /** Makes a checked key the input, and returns its length in bytes. */
 export function putKey(key: Key): number {
   if (typeof key !== "string") return typeof key === "object" ? putBytes(key) : putKey(`${key}`);
-  const { length } = key;
-  if (length <= LOOPED) {
-    if (inputView.length === 0) renewViews();
-    const input = inputView;
-    let bits = 0;
-    for (let index = 0; index < length; index++) {
-      const code = key.charCodeAt(index);
-      bits |= code;
-      input[index] = code;
-    }
-    if (bits < 0x80) return length;
-  }
+  if (putShortAscii(key)) return key.length;
   return LONE_SURROGATE.test(key) ? putBytes(keyBytes(key)) : putText(key);
 }
 

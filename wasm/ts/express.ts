@@ -21,6 +21,15 @@ export interface RateLimitOptions extends GuardOptions<Request> {
   onDenied?: ((request: Request, response: Response, decision: Decision) => unknown) | undefined;
 }
 
+const layers = new WeakMap<Request, object>();
+
+/** Express changes each request's prototype, after which V8 takes microseconds to add a property to it. */
+function layersOf(request: Request): object {
+  const known = layers.get(request) ?? {};
+  layers.set(request, known);
+  return known;
+}
+
 function deny(_: Request, response: Response): void {
   response.setHeader("Content-Type", DENIAL_TYPE).end(denialBody(response.statusCode));
 }
@@ -36,7 +45,9 @@ export function rateLimit(limits: Limits<Request>, options?: RateLimitOptions): 
   const guard = new Guard(limits, options);
   const onDenied = options?.onDenied ?? deny;
   const admit = async (request: Request, response: Response) => {
-    const verdict = await guard.decide(request, originOf(request, response));
+    const origin = originOf(request, response);
+    origin.layers = layersOf(request);
+    const verdict = await guard.decide(request, origin);
     if (verdict === undefined) {
       response.destroy();
       return false;

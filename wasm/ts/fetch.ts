@@ -43,7 +43,12 @@ export function rateLimit<Incoming extends Request, Rest extends unknown[]>(
   const address = checkCallback(options?.address, "address");
   const onDenied = options?.onDenied;
   return async function (this: unknown, request: Incoming & Decided, ...rest) {
-    const origin = originOf(request, rest[0], address && [await address(request, ...rest)]);
+    const origin = originOf(
+      request,
+      rest[0],
+      guard.trustsProxies,
+      address && [await address(request, ...rest)],
+    );
     const verdict = await guard.decide(request, origin, ...rest);
     if (verdict === undefined) return hungUpResponse();
     const { denial, headers, holding } = verdict;

@@ -1,8 +1,8 @@
 // The options of all middleware, and their checks. A mistake in one fails at start-up.
 
+import type { AddressOptions } from "./address.js";
 import { checkCallback, checkKey, checkOptions, checkTimeout, isRecord, wrongType } from "./arguments.js";
 import { type AnyLimiter, BACKEND, type Backend, type MaybePromise } from "./backend.js";
-import type { AddressOptions } from "./client-key.js";
 import { checkName, type Decision } from "./decision.js";
 import { Limiter } from "./limiter.js";
 import { type AnyConcurrencyLimiter, checkPriority, SLOTS, type Slots } from "./slot.js";

@@ -1,8 +1,8 @@
 // A limit's headers, beside those of other layers.
 
-import { guard_header_names, guard_merge } from "#bindings";
-import { type HeaderLines, takeHeaders } from "./decision.js";
+import { merge_headers } from "#bindings";
 import { putText } from "./exchange.js";
+import { type HeaderLines, headerNames, takeHeaders } from "./header-lines.js";
 
 export const DENIAL_TYPE = "text/plain; charset=utf-8";
 
@@ -10,13 +10,19 @@ export function denialBody(status: number): string {
   return status === 503 ? "Service Unavailable\n" : "Too Many Requests\n";
 }
 
-let headerNames: HeaderLines | undefined;
+/** The names to look for, in lower case for speed. An `X-` header matters only to one of its kind. */
+let sought: { all: string[]; standard: string[] } | undefined;
 
 /** The headers to set on a response, which may have those of other middleware: `get` reads them. */
 export function mergeHeaders(own: HeaderLines, get: (name: string) => unknown, isOuter: boolean) {
-  headerNames ??= takeHeaders(guard_header_names());
-  const present = headerNames.filter(([name]) => get(name)).map(([name]) => [name, get(name)]);
-  if (present.length === 0 || own.length === 0) return own;
+  if (own.length === 0) return own;
+  if (sought === undefined) {
+    const all = headerNames().map((name) => name.toLowerCase());
+    sought = { all, standard: all.filter((name) => !name.startsWith("x-")) };
+  }
+  const names = own[0][0].startsWith("X-") ? sought.all : sought.standard;
+  if (!names.some(get)) return own;
+  const present = names.filter(get).map((name) => [name, get(name)]);
   const text = [...present, ...own].map(([name, value]) => `${name}\n${value}`).join("\n");
-  return takeHeaders(guard_merge(putText(text), present.length, isOuter));
+  return takeHeaders(merge_headers(putText(text), present.length, isOuter));
 }

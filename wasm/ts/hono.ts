@@ -38,8 +38,14 @@ export function rateLimit<E extends Env = Env>(
   const address = checkCallback(options?.address, "address");
   const onDenied = options?.onDenied;
   return async (context, next) => {
-    const origin = originOf(context.req.raw, context.env, address && [await address(context)]);
-    const verdict = await guard.decide(context, origin);
+    const origin = originOf(
+      context.req.raw,
+      context.env,
+      guard.trustsProxies,
+      address && [await address(context)],
+    );
+    const decided = guard.decide(context, origin);
+    const verdict = decided instanceof Promise ? await decided : decided;
     if (verdict === undefined) return hungUpResponse();
     const { denial, headers, holding, status } = verdict;
     context.set("tickgate", verdict.decision);

@@ -183,7 +183,7 @@ export class Limiter {
       },
       isRemote: false,
       withPolicy: (text) => this.withPolicy(text)[BACKEND],
-      apply: (call) => this.#apply(call),
+      apply: (call) => (this.#isCheck(call) ? (this.#check(call) as never) : this.#apply(call)),
       wait: (ask, signal) => this.#waiting.wait(ask, signal),
     };
     return this.#backend;
@@ -205,6 +205,11 @@ export class Limiter {
     const time = this.#table.begin(supplied);
     this.#prepare();
     return time;
+  }
+
+  /** Whether the quicker way of `check` will do. */
+  #isCheck({ operation, policy, argument }: Call): boolean {
+    return operation === Operation.Reserve && argument === 0 && policy === this.#policy;
   }
 
   #apply<T>({ operation, key, policy, amounts, argument, now }: Call): T {

@@ -7,9 +7,13 @@ import type { Origin, Verdict } from "./guard.js";
 const pipelined = new WeakMap<object, Set<() => void>>();
 
 export function originOf(request: IncomingMessage, response: ServerResponse): Origin {
-  const { socket, headers } = request;
+  const { socket } = request;
   const watch = (callback: () => void) => onClose(request, response, callback);
-  return { peer: socket.remoteAddress, forwardedFor: headers["x-forwarded-for"]?.toString(), socket, watch };
+  return { peer: socket.remoteAddress, forwardedFor: forwardedFor(request), socket, watch };
+}
+
+export function forwardedFor({ headers }: IncomingMessage): string | undefined {
+  return headers["x-forwarded-for"]?.toString();
 }
 
 /** Calls back, perhaps twice, once the response has been sent or its client is gone. */

@@ -2,11 +2,12 @@
 
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { isCloudflare } from "#runtime";
-import type { HeaderLines } from "./decision.js";
 import type { Origin } from "./guard.js";
+import type { HeaderLines } from "./header-lines.js";
 import { DENIAL_TYPE, denialBody, mergeHeaders } from "./headers.js";
 import type { Holding } from "./holding.js";
-import { onClose } from "./node-http.js";
+import { copyUnstreamed } from "./light-response.js";
+import { forwardedFor, onClose } from "./node-http.js";
 
 /** What runtimes pass beside a request: Deno's info, Bun's server, or the bindings of Hono on Node. */
 interface Connection {
@@ -30,11 +31,18 @@ function peerOf(request: Request, beside: unknown): string | null | undefined {
 }
 
 /** `address` is what the user's function gave, in a list, if there is such a function. */
-export function originOf(request: Request, beside: unknown, address?: [Origin["peer"]]): Origin {
+export function originOf(
+  request: Request,
+  beside: unknown,
+  trustsProxies: boolean,
+  address?: [Origin["peer"]],
+): Origin {
   const { incoming, outgoing } = (beside ?? {}) as Connection;
   return {
     peer: address ? address[0] : peerOf(request, beside),
-    forwardedFor: request.headers.get("x-forwarded-for"),
+    // On Node, `request.headers` is made when it is first read. That takes too long for a mere warning.
+    forwardedFor:
+      incoming?.headers && !trustsProxies ? forwardedFor(incoming) : request.headers.get("x-forwarded-for"),
     socket: incoming?.socket,
     watch(callback) {
       if (incoming?.socket && outgoing) onClose(incoming, outgoing, callback);
@@ -88,12 +96,26 @@ export function holdUntilSent(
   return new Response(new ReadableStream(source, { highWaterMark: 2 }), response);
 }
 
-/** A copy, since the headers of a fetched response or a redirect cannot be changed. */
+function addTo(response: Response, headers: HeaderLines): Response {
+  const target = response.headers;
+  for (const [name, value] of mergeHeaders(headers, (name) => target.get(name), true))
+    target.set(name, value);
+  return response;
+}
+
+/** The response itself if it can take them, since a copy takes longer than all the rest. */
 export function withHeaders(response: Response, headers: HeaderLines): Response {
   // An upgrade and a network error cannot be copied, and Bun answers an upgrade with nothing.
   if (!(response?.status >= 200) || headers.length === 0) return response;
-  const copy = new Response(response.body, response);
-  for (const [name, value] of mergeHeaders(headers, (name) => copy.headers.get(name), true))
-    copy.headers.set(name, value);
-  return copy;
+  const light = copyUnstreamed(response, headers);
+  if (light) return light;
+  // One with no body may be a constant, which serves other requests too.
+  if (response.body) {
+    try {
+      return addTo(response, headers);
+    } catch {
+      // The headers of a fetched response cannot be changed.
+    }
+  }
+  return addTo(new Response(response.body, response), headers);
 }

@@ -40,36 +40,18 @@ pub fn build(sh: &Shell) -> Result<()> {
     })
 }
 
-/// Writes wasm-bindgen's glue to wasm/generated, with one module for `Limiter` and one for shared limiters.
+/// Writes wasm-bindgen's glue to wasm/generated, and the module's parts to wasm/generated/parts.
 fn bind(sh: &Shell, module: &Path) -> Result<()> {
+    sh.remove_path("wasm/generated")?;
     let folder = glue_dir();
     let glue = cmd!(sh, "cargo run --quiet --package tickgate-glue --target-dir {folder}");
     glue.arg("--").arg(module).arg("wasm/generated").envs(NO_DEBUG_INFO).run()?;
-    let bound = "wasm/generated/bindings_bg.wasm";
     let features = &["bulk-memory", "nontrapping-float-to-int", "sign-ext", "reference-types", "multivalue"]
         .map(|feature| format!("--enable-{feature}"));
-    // Each module drops the exports that only the other needs, and the code behind them.
-    let for_one_process = [
-        "*rawtable_*",
-        "*rawline_*",
-        "*rawjournal_*",
-        "*rawpacer_*",
-        "*rawguard_*",
-        "*rawpassage_*",
-        "*rawpool_*",
-        "guard_*",
-        "lease_policy",
-        "decision_headers",
-    ];
-    for (output, unused) in [
-        ("wasm/generated/shared.wasm", &for_one_process[..]),
-        (bound, &["*rawclient_*", "*rawsharedpolicy_*"]),
-    ] {
-        let prune = unused.iter().map(|name| format!("--remove-exports={name}"));
+    for part in sh.read_dir("wasm/generated/parts")? {
         // Functions with like names have like code, which compresses better side by side.
         let passes = ["-Os", "--reorder-functions-by-name"];
-        cmd!(sh, "node_modules/.bin/wasm-opt {prune...} {passes...} {features...} {bound} -o {output}")
-            .run()?;
+        cmd!(sh, "node_modules/.bin/wasm-opt {passes...} {features...} {part} -o {part}").run()?;
     }
     Ok(())
 }

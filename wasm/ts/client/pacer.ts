@@ -2,8 +2,9 @@
 
 import { Operation, PacerStep, RawPacer } from "#bindings";
 import { isolatesRequests } from "#runtime";
+import { compile } from "#runtime/pacer";
 import { type Ask, giveBack, start } from "../backend.js";
-import { numbers, ok, putKey, putText } from "../exchange.js";
+import { link, numbers, ok, putKey, putText } from "../exchange.js";
 import { responseLines } from "../response-lines.js";
 import { Alarm, SteadyClock } from "../sleep.js";
 import { OUTCOMES } from "../slot.js";
@@ -29,6 +30,7 @@ export class Pacer {
   #tickets = 0;
 
   constructor(hasPolicy: boolean, retries: number, maxWaitMs: number) {
+    link("pacer", compile);
     this.#raw = ok(RawPacer.create(hasPolicy, retries, maxWaitMs, isolatesRequests, Math.random()));
   }
 

@@ -1,5 +1,7 @@
 // Vercel's edge runtime may not compile bytes either. The suffix asks its bundler for a compiled module.
-export { default as compiled } from "./tickgate.wasm?module";
+import compiled from "./tickgate.wasm?module";
+
+export const compile = (): WebAssembly.Module => compiled;
 
 export const isolatesRequests: boolean = true;
 

@@ -1,5 +1,7 @@
 // A Worker may not compile bytes: its bundler hands it a compiled module.
-export { default as compiled } from "./tickgate.wasm";
+import compiled from "./tickgate.wasm";
+
+export const compile = (): WebAssembly.Module => compiled;
 
 export const isolatesRequests: boolean = true;
 

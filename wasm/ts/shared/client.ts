@@ -1,10 +1,7 @@
 // Sends, and keeps the timer, for the core's store client: see core/src/store/client.rs.
-//
-// The build gives this file and object.ts an exchange and a WASM module of their own, so that a program with no
-// shared limiter loads none of that code.
 
 import {
-  AnswerKind,
+  type AnswerKind,
   Fault,
   RawClient,
   RawPolicy,
@@ -12,10 +9,11 @@ import {
   type StoreKind,
   Submitted,
 } from "#bindings";
+import { compile } from "#runtime/store";
 import type { Call } from "../call.js";
 import { SystemClock } from "../clock.js";
 import {
-  numbers,
+  link,
   ok,
   putAmounts,
   putArgument,
@@ -24,7 +22,6 @@ import {
   putText,
   putTime,
   takeAscii,
-  takeBytes,
   takeText,
 } from "../exchange.js";
 
@@ -38,13 +35,8 @@ export interface Command {
 /** Gives the store's reply, or why there is none. It never rejects. */
 export type Send = (command: Command) => Promise<string | { fault: Fault; cause: unknown }>;
 
-/** `figures` are those of a decision or a state, and are good only during the call. */
-export type OnReply<Caller> = (
-  caller: Caller,
-  kind: AnswerKind,
-  figures: Float64Array | Uint8Array,
-  failure?: Error,
-) => void;
+/** A decision is in the numbers, and a state is the output. */
+export type OnReply<Caller> = (caller: Caller, kind: AnswerKind, failure?: Error) => void;
 
 /** How many policies are kept by their text, so that `withPolicy` on each request parses none. */
 export const KEPT_POLICIES = 256;
@@ -58,6 +50,8 @@ interface Timer {
   ref?(): unknown;
   unref?(): unknown;
 }
+
+link("store", compile);
 
 const clock = new SystemClock();
 const policies = new Map<string, RawSharedPolicy>();
@@ -130,16 +124,8 @@ export class Client<Caller> {
     this.#prefix = model.prefix;
   }
 
-  /** Gives the figures of a denial, if the key is being flooded. Otherwise `expect` must follow at once. */
-  submit({
-    operation,
-    key,
-    policy,
-    amounts,
-    argument,
-    now,
-    isForLease = false,
-  }: Call): Float64Array | undefined {
+  /** After true, `expect` must follow at once. False is for a flooded key: its denial is in the numbers. */
+  submit({ operation, key, policy, amounts, argument, now, isForLease = false }: Call): boolean {
     const raw = sharedPolicy(policy.text);
     const caller = (this.#lastCaller % 2 ** 30) + 1;
     this.#now = clock.now();
@@ -155,8 +141,9 @@ export class Client<Caller> {
       this.#now,
       isForLease,
     );
-    if (ok(fate) === Submitted.Denied) return numbers();
+    if (ok(fate) === Submitted.Denied) return false;
     this.#lastCaller = caller;
+    return true;
   }
 
   /** Names the caller of the call that has just been submitted. It is sent at the end of this turn. */
@@ -190,7 +177,7 @@ export class Client<Caller> {
       const message = raw.failure() && takeText() + (cause ? `: ${cause}` : "");
       const kind = ok(raw.answer());
       const failure = message ? new Error(message, cause ? { cause } : {}) : undefined;
-      this.onReply(caller, kind, kind === AnswerKind.State ? takeBytes() : numbers(), failure);
+      this.onReply(caller, kind, failure);
     }
     const tickMs = raw.next_tick_ms();
     if (tickMs === 0) {

@@ -7,7 +7,7 @@ import { checkCallback, checkChoice, checkInteger, checkOptions, checkText } fro
 import { BACKEND } from "../backend.js";
 import type { Call } from "../call.js";
 import { Decision } from "../decision.js";
-import { numbers } from "../exchange.js";
+import { takeBytes } from "../exchange.js";
 import { Limiter } from "../limiter.js";
 import { Policy } from "../policy.js";
 import { TimeSource } from "../time-source.js";
@@ -102,28 +102,23 @@ export class Link {
     if (!this.#client || this.#client.hasLeft)
       this.#client = new Client(this.#model, this.#send, this.#onReply, isolatesRequests);
     const client = this.#client;
-    const denial = client.submit(call);
-    if (!denial) return new Promise((resolve, reject) => client.expect({ call, resolve, reject }));
-    numbers().set(denial);
+    if (client.submit(call))
+      return new Promise((resolve, reject) => client.expect({ call, resolve, reject }));
     return new Decision(call.policy) as T;
   }
 
-  readonly #onReply: OnReply<Caller> = ({ call, resolve, reject }, kind, figures, failure) => {
+  readonly #onReply: OnReply<Caller> = ({ call, resolve, reject }, kind, failure) => {
     try {
-      resolve(this.#result(call, kind, figures, failure) as never);
+      resolve(this.#result(call, kind, failure) as never);
       this.waiting.hear(call.key, call.operation);
     } catch (error) {
       reject(error);
     }
   };
 
-  #result(
-    call: Call,
-    kind: AnswerKind,
-    figures: Float64Array | Uint8Array,
-    failure?: Error,
-  ): object | boolean {
-    if (kind === AnswerKind.Decided) numbers().set(figures);
+  #result(call: Call, kind: AnswerKind, failure?: Error): object | boolean {
+    // The exchange is read before any of the user's code runs.
+    const state = (kind === AnswerKind.State && takeBytes()) as Uint8Array;
     const decision = kind === AnswerKind.Decided && new Decision(call.policy, failure !== undefined);
     const error = failure && this.#report(kind, failure);
     const isRaised = kind === AnswerKind.Raise || kind === AnswerKind.RaiseOfValue;
@@ -136,8 +131,8 @@ export class Link {
       case AnswerKind.Decided:
         return decision;
       case AnswerKind.State: {
-        const copy = new Limiter(call.policy.text, { snapshot: (figures as Uint8Array).subarray(8) });
-        return copy.status("", { nowNs: new DataView(figures.buffer).getBigUint64(0, true) });
+        const copy = new Limiter(call.policy.text, { snapshot: state.subarray(8) });
+        return copy.status("", { nowNs: new DataView(state.buffer).getBigUint64(0, true) });
       }
       case AnswerKind.Done:
       case AnswerKind.Dropped:
