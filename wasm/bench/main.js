@@ -1,4 +1,4 @@
-// `cargo xtask bench js [-- speed footprint size waiters plans slots]` prints Markdown tables.
+// `cargo xtask bench js [-- footprint size waiters plans slots middleware speed]` prints Markdown tables.
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
@@ -11,19 +11,23 @@ import pLimit from "p-limit";
 import { ConcurrencyLimiter, Limiter } from "tickgate";
 import { bundleWorker } from "../test/support/workerd.js";
 import { CONTESTANTS, makeKey, version } from "./contestants.js";
+import { interleave, median } from "./timing.js";
 
 const CALLS = 200_000;
-const ROUNDS = 9;
 
 /** High enough that every call is admitted. */
 const LIMIT = 10_000_000;
 
-const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 const label = ({ library, call }) => `${library} ${version(library)}, \`${call}\``;
 
 function table(title, header, rows) {
   const lines = [header, header.map((_, column) => (column ? "--:" : "---")), ...rows];
   console.log(`${title}\n\n${lines.map((cells) => `| ${cells.join(" | ")} |`).join("\n")}\n`);
+}
+
+/** The median nanoseconds a call of each run, which makes `calls`. */
+async function nanosACall(runs, calls) {
+  return (await interleave(runs)).map((times) => (median(times) * 1e6) / calls);
 }
 
 /** The keys of `CALLS` calls, in a seeded random order. */
@@ -43,15 +47,8 @@ async function speed() {
     const runs = await Promise.all(
       CONTESTANTS.map(async ({ library, create }) => create(await import(library), LIMIT)),
     );
-    const times = runs.map(() => []);
-    for (let round = -2; round < ROUNDS; round++) {
-      for (const [index, run] of runs.entries()) {
-        const start = performance.now();
-        assert.equal(await run(keys), keys.length);
-        if (round >= 0) times[index].push(((performance.now() - start) * 1e6) / keys.length);
-      }
-    }
-    columns.push(times.map(median));
+    const checked = runs.map((run) => async () => assert.equal(await run(keys), keys.length));
+    columns.push(await nanosACall(checked, keys.length));
   }
   table(
     `Nanoseconds a call in Node ${process.version}, clock included, and as a multiple of \`allow\`:`,
@@ -93,16 +90,14 @@ async function size() {
       1000
     ).toFixed(1);
   const rows = [];
-  for (const name of ["tickgate", "tickgate/hono", "tickgate/redis"]) {
-    const wasm = await bundleWorker(name, folder, { minify: true });
-    await build({
-      entryPoints: [name],
-      outfile: join(folder, "page.js"),
-      bundle: true,
-      minify: true,
-      format: "esm",
-    });
-    rows.push([`\`${name}\``, kB(wasm), kB(["worker.js"]), kB([...wasm, "worker.js"]), kB(["page.js"])]);
+  const entries = ["", "/hono", "/fetch", "/redis"].map((path) => ["*", `tickgate${path}`]);
+  for (const [names, name] of [["{ Limiter }", "tickgate"], ...entries]) {
+    const stdin = { contents: `export ${names} from "${name}";`, resolveDir: import.meta.dirname };
+    const found = await bundleWorker(undefined, folder, { entryPoints: [], stdin, minify: true });
+    const wasm = found.filter((file) => readFileSync(join(folder, "worker.js"), "utf8").includes(file));
+    await build({ stdin, outfile: join(folder, "page.js"), bundle: true, minify: true, format: "esm" });
+    const sizes = [wasm, ["worker.js"], [...wasm, "worker.js"], ["page.js"]].map(kB);
+    rows.push([names === "*" ? `All of \`${name}\`` : "`Limiter` alone", ...sizes]);
   }
   rmSync(folder, { recursive: true });
   table(
@@ -159,28 +154,24 @@ function planned(count, keys) {
   return keys.map((key) => byKey.get(key));
 }
 
-function plans() {
+async function plans() {
   const [counts, keys] = [[1, 3, 10_000], draw(10_000)];
   const contenders = counts.map((count) => planned(count, keys));
   const ways = {
     allow: (handles) => keys.every((key, call) => handles[call].allow(key)),
     check: (handles) => keys.every((key, call) => handles[call].check(key).allowed),
   };
-  const rows = Object.entries(ways).map(([name, run]) => {
-    const times = counts.map(() => []);
-    for (let round = -2; round < ROUNDS; round++) {
-      for (const [index, handles] of contenders.entries()) {
-        const start = performance.now();
-        assert(run(handles));
-        if (round >= 0) times[index].push(((performance.now() - start) * 1e6) / keys.length);
-      }
-    }
-    const medians = times.map(median);
-    return [
+  const rows = [];
+  for (const [name, run] of Object.entries(ways)) {
+    const times = await nanosACall(
+      contenders.map((handles) => () => assert(run(handles))),
+      keys.length,
+    );
+    rows.push([
       `\`${name}\``,
-      ...medians.map((time) => `${time.toFixed(0)} (${(time / medians[0]).toFixed(2)}×)`),
-    ];
-  });
+      ...times.map((time) => `${time.toFixed(0)} (${(time / times[0]).toFixed(2)}×)`),
+    ]);
+  }
   table("Nanoseconds a call over 10,000 keys:", ["Call", "One policy", "3 plans", "10,000 plans"], rows);
   const runs = [1, 2, 3].map(() => alone("pause.js"));
   const [carrying, filling] = ["carrying", "filling"].map((phase) =>
@@ -201,15 +192,10 @@ async function slots() {
     "`await pool.acquire()`, then `release`": async () => (await pool.acquire()).release(),
     "`pool.tryAcquire()`, then `release`": () => pool.tryAcquire().release(),
   };
-  const times = Object.values(contenders).map(() => []);
-  for (let round = -2; round < ROUNDS; round++) {
-    for (const [index, run] of Object.values(contenders).entries()) {
-      const start = performance.now();
-      for (let call = 0; call < CALLS; call++) assert(await run());
-      if (round >= 0) times[index].push(((performance.now() - start) * 1e6) / CALLS);
-    }
-  }
-  const medians = times.map(median);
+  const repeated = (run) => async () => {
+    for (let call = 0; call < CALLS; call++) assert(await run());
+  };
+  const medians = await nanosACall(Object.values(contenders).map(repeated), CALLS);
   table(
     "Nanoseconds to take and free a slot that nobody else wants, with an `await`:",
     ["Call", "Time", "Times as fast as p-limit"],
@@ -221,8 +207,24 @@ async function slots() {
   );
 }
 
+function middleware() {
+  const stacks = [
+    ["hono", "Hono, by `app.fetch`", "hono-rate-limiter"],
+    ["hono-node", "Hono, in Node's server", "hono-rate-limiter"],
+    ["express", "Express", "express-rate-limit"],
+  ];
+  table(
+    "Microseconds of processor time that middleware adds to a request, and to a denial in the place of one:",
+    ["Stack and peer", "With none", "Admitted: tickgate", "The peer", "Denied: tickgate", "The peer"],
+    stacks.map(([stack, name, peer]) => [
+      `${name}; ${peer} ${version(peer)}`,
+      ...alone("middleware.js", stack).map((time) => time.toFixed(1)),
+    ]),
+  );
+}
+
 // The peers' timers keep their keys alive, which would slow whatever came after `speed`.
-const PARTS = { footprint, size, waiters, plans, slots, speed };
+const PARTS = { footprint, size, waiters, plans, slots, middleware, speed };
 for (const name of process.argv.length > 2 ? process.argv.slice(2) : Object.keys(PARTS)) {
   assert(Object.hasOwn(PARTS, name), `the parts are ${Object.keys(PARTS).join(", ")}`);
   await PARTS[name]();

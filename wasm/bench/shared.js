@@ -6,6 +6,7 @@ import { readFileSync } from "node:fs";
 import { RateLimiterRedis, RateLimiterUnion } from "rate-limiter-flexible";
 import { RedisLimiter } from "tickgate/redis";
 import { LIBRARIES, portOf } from "../test/shared/clients.js";
+import { median } from "./timing.js";
 
 const IS_FLOOD = process.argv[2] === "flood";
 // The fixed window is all that the peer has.
@@ -26,7 +27,6 @@ const CASES = [
 
 const version = (name) =>
   JSON.parse(readFileSync(new URL(`../../node_modules/${name}/package.json`, import.meta.url))).version;
-const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 const whole = (value) => Math.round(value).toLocaleString("en");
 
 /** Bytes to and from Redis in a flood, or else round trips. */
