@@ -9,7 +9,17 @@ const HAS_NARROW_DIVIDER: bool = cfg!(all(target_arch = "arm", target_os = "none
 #[cfg_attr(not(target_has_atomic = "32"), inline(never))]
 #[cfg_attr(target_has_atomic = "32", inline)]
 pub(crate) const fn mul(a: u64, b: u64) -> u128 {
-    a as u128 * b as u128
+    // For WASM the compiler calls a function that multiplies all 128 bits, and answers through memory.
+    if cfg!(target_arch = "wasm32") { mul_any_by_halves(a, b) } else { a as u128 * b as u128 }
+}
+
+#[inline(always)]
+const fn mul_any_by_halves(a: u64, b: u64) -> u128 {
+    const HALF: u64 = u32::MAX as u64;
+    let low = (a & HALF) * (b & HALF);
+    let first = (a >> 32) * (b & HALF) + (low >> 32);
+    let second = (a & HALF) * (b >> 32) + (first & HALF);
+    join([second << 32 | low & HALF, (a >> 32) * (b >> 32) + (first >> 32) + (second >> 32)])
 }
 
 /// [`mul`] for the hottest path, where both factors are below 2^63.
@@ -172,6 +182,7 @@ mod tests {
         for _ in 0..50_000 {
             let (a, b) = (factor(), factor());
             assert_eq!(mul_by_halves(a, b), mul(a, b));
+            assert_eq!(mul_any_by_halves(!a, !b), mul(!a, !b));
         }
     }
 }

@@ -49,7 +49,13 @@ fn get_span(slot: usize) -> u64 {
     nanos(get(slot)).wrapping_sub(get(slot + 1) as u64)
 }
 
+#[inline(never)]
 pub fn put(decision: &Decision) {
+    put_inline(decision);
+}
+
+#[inline(always)]
+pub fn put_inline(decision: &Decision) {
     set(VERDICT, decision.reason.map_or(0.0, number));
     set(REMAINING, decision.remaining as i64 as f64);
     set(RULE, decision.rule as f64);

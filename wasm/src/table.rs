@@ -1,7 +1,5 @@
 //! The keyed limiter. In each call the key is the input, of `key_len` bytes.
 
-use core::time::Duration;
-
 use tickgate::bindings::{self, Keys, MAX_SLICE_COUNTS, Plan};
 use tickgate::{Key, KeyedLimiter, OnFull, SnapshotErrorKind, TableOptions, Timestamp};
 use wasm_bindgen::prelude::wasm_bindgen;
@@ -74,9 +72,18 @@ impl RawTable {
     pub fn check(&mut self, plan: usize, key_len: usize, cost: f64, now_ms: f64) -> bool {
         let (plan, mut buffer) = (plan_at(plan), None);
         let cost = staged_cost(plan, cost, &mut buffer);
-        // By reference, since copying a decision is a call out of WASM.
-        let decided = &self.0.reserve(plan, key(key_len), cost, Duration::ZERO, now(now_ms));
-        decided.as_ref().map(decision::put).map_err(|error| exchange::fail(error)).is_ok()
+        let key = key(key_len);
+        // Put where it is made, a decision of one rule is never stored.
+        let decided = self.0.check_hashed(
+            plan,
+            key,
+            self.0.hash(key),
+            cost,
+            || now(now_ms),
+            #[inline(always)]
+            |decided| decision::put_inline(&decided),
+        );
+        decided.map_err(|error| exchange::fail(&error)).is_ok()
     }
 
     /// The cost is in the units of `source`.
