@@ -13,6 +13,7 @@ pub(crate) const fn mul(a: u64, b: u64) -> u128 {
     if cfg!(target_arch = "wasm32") { mul_any_by_halves(a, b) } else { a as u128 * b as u128 }
 }
 
+/// [`mul_by_halves`] with one more carry, which a Cortex-M4's `allow` would pay a fifth more for.
 #[inline(always)]
 const fn mul_any_by_halves(a: u64, b: u64) -> u128 {
     const HALF: u64 = u32::MAX as u64;
