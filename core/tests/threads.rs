@@ -139,6 +139,14 @@ fn threads_whose_times_cross_still_get_a_whole_burst() {
 }
 
 #[test]
+fn a_limiter_may_be_called_inside_catch_unwind() {
+    let single = SyncLimiter::new(policy("1/h"));
+    let sharded = SyncKeyedLimiter::new(policy("1/h"), TableOptions::new()).unwrap();
+    let verdicts = std::panic::catch_unwind(|| [single.allow(1), sharded.allow("a", 1)]);
+    assert_eq!(verdicts.unwrap(), [Ok(true); 2]);
+}
+
+#[test]
 fn a_busy_thread_keeps_to_the_system_clock() {
     let (clock, mut latest) = (SystemClock::new(), at(0));
     let limiter = SyncLimiter::with_clock(policy("1000000000/s"), clock.clone());

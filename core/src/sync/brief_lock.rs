@@ -3,6 +3,7 @@
 //! The standard one needs a second atomic instruction as it is freed, to learn whether anyone sleeps, and that
 //! takes longer than a decision. This one is freed by a plain store, so a waiter has to come back and look.
 
+use core::panic::{RefUnwindSafe, UnwindSafe};
 use core::time::Duration;
 use std::sync::Mutex;
 
@@ -16,8 +17,8 @@ const PAUSES: u32 = 32;
 /// work, such as a snapshot.
 const LOOKS: u32 = 16;
 
-/// A waiter then leaves the processor to others, for twice as long each time. It sleeps, as a yield does nothing
-/// for a holder of lower priority.
+/// A waiter then leaves the processor to others, for twice as long each time. It sleeps, as a yield does
+/// nothing for a holder of lower priority.
 const FIRST_NAP: Duration = Duration::from_micros(20);
 
 /// While a snapshot holds 64 shards, their waiters then wake too seldom to slow it.
@@ -32,6 +33,10 @@ pub struct BriefLock<T> {
     /// Those who have looked in vain block here, so that however many they are, only one keeps looking.
     queue: Mutex<()>,
 }
+
+// As the standard lock is, so that a limiter can be called inside `catch_unwind`.
+impl<T> UnwindSafe for BriefLock<T> {}
+impl<T> RefUnwindSafe for BriefLock<T> {}
 
 impl<T> BriefLock<T> {
     pub fn new(value: T) -> Self {

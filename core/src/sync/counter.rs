@@ -1,8 +1,8 @@
 //! Monotonic time for a busy thread, told by the processor's counter between readings of the system's clock.
 //!
-//! Reading the system's clock takes longer than a decision, and makes the processor finish all earlier work
-//! first. The counter does neither, but it may jump, stop or change pace at a suspend or a migration. So it
-//! is trusted for microseconds at a time, and its errors never add up.
+//! Reading the system's clock takes longer than a decision. The counter takes half as long, but it may
+//! jump, stop or change pace at a suspend or a migration. So it is trusted for microseconds at a time, and its
+//! errors never add up.
 
 use core::cell::Cell;
 
