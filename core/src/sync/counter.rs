@@ -35,7 +35,9 @@ pub fn stretched(system: fn() -> u64) -> u64 {
 /// Keeps this thread's later times from falling before `nanos`, which it has read from the system.
 #[inline]
 pub fn note(nanos: u64) {
-    THREAD.with(|thread| thread.advance(nanos));
+    if COUNTER.is_some() {
+        THREAD.with(|thread| thread.advance(nanos));
+    }
 }
 
 /// The system's time, and the ticks on either side of it.

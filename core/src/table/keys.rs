@@ -154,6 +154,10 @@ impl Keys {
             "the table does not expect this plan"
         );
         debug_assert!(hash == self.hash(key), "the hash has another seed");
+        // The caller's plan is in the cache, where each shard's copy of it may not be.
+        let Some(amount) = plan.lone_amount(cost) else {
+            return (None, now());
+        };
         let Ok((_, number)) = memory.index().probe(memory.slots(), hash, |_| true) else {
             return (None, now());
         };
@@ -163,8 +167,7 @@ impl Keys {
             prefetch(last);
         }
         let now = now();
-        // The caller's plan is in the cache, where each shard's copy of it may not be.
-        (plan.lone_amount(cost).filter(|_| has_key(entry, key)).map(|amount| (number, amount)), now)
+        (has_key(entry, key).then_some((number, amount)), now)
     }
 
     pub fn peek(&self, plan: &Plan, key: Key, cost: Cost<'_>, now: Timestamp) -> Result<Decision, Error> {
