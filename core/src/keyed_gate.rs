@@ -9,7 +9,7 @@ use crate::decision::{Decision, Reason, RuleDecision};
 use crate::error::{Error, ErrorKind, const_try};
 use crate::gate::{Gate, check_storage, earliest, figures, take};
 use crate::key::Key;
-use crate::table::{DENIED, KEY_WORDS, OnFull};
+use crate::table::{DENIED, KEY_WORDS, OnFull, has_key};
 use crate::time::{Moment, NEVER, Timestamp};
 
 /// The smallest table: one algorithm for each of a few keys, in storage of a fixed size.
@@ -214,10 +214,8 @@ impl<A: Meter, S: AsRef<[u64]> + AsMut<[u64]>> KeyedGate<A, S> {
 
     /// Where the entry of `key` starts.
     #[inline(never)]
-    fn find(&self, &Key([low, high]): &Key) -> Option<usize> {
-        // Word by word, as comparing keys would link `memcmp`.
-        let found = self.entries().find(|&(_, &[first, second], _)| first == low && second & !DENIED == high);
-        found.map(|(start, ..)| start)
+    fn find(&self, key: &Key) -> Option<usize> {
+        self.entries().find(|&(_, words, _)| has_key(words, *key)).map(|(start, ..)| start)
     }
 
     /// Each entry's start, its key's words and its state. `chunks_exact` would link a division and a panic.

@@ -137,9 +137,10 @@ fn key_of(entry: &[u64]) -> Key {
     Key([low, high & !DENIED])
 }
 
-/// Word by word: a wide comparison would wait for the key to be stored and loaded again.
+/// Word by word: a wide comparison would wait for the key to be stored and loaded again, and in firmware
+/// would link `memcmp`.
 #[inline(always)]
-fn has_key(entry: &[u64], Key([low, high]): Key) -> bool {
+pub(crate) fn has_key(entry: &[u64], Key([low, high]): Key) -> bool {
     match *entry {
         [found_low, found_high, ..] => (found_low ^ low) | ((found_high ^ high) & !DENIED) == 0,
         _ => false,
