@@ -1,10 +1,13 @@
 // Timelines as SVG. All share one horizontal scale, so that their slots line up.
 
-import { PERIODS, SLOTS, SLOTS_PER_PERIOD } from "./traffic.js";
+import { SLOTS } from "./traffic.js";
+import { number } from "./words.js";
 
 const SLOT = 10;
 const HEIGHT = 76;
-const BASELINE = 48;
+const BASELINE = 50;
+const WINDOW_TOP = 9;
+const HEADROOM = BASELINE - WINDOW_TOP - 1;
 const TALLEST_BLOCK = 8;
 const SHORTEST_BLOCK = 4;
 
@@ -16,13 +19,10 @@ function shape(name, attributes, ...children) {
 }
 
 function timeline(label, baseline, ...children) {
-  const periods = Array.from(
-    { length: PERIODS + 1 },
-    (_, n) => `M${n * SLOTS_PER_PERIOD * SLOT} 0v${HEIGHT}`,
-  );
-  const grid = shape("path", { class: "grid", d: `M0 ${baseline}h${SLOTS * SLOT}${periods.join("")}` });
+  // No lines mark the periods: they would pass for a window's edges.
+  const line = shape("path", { class: "baseline", d: `M0 ${baseline}h${SLOTS * SLOT}` });
   const frame = { viewBox: `0 0 ${SLOTS * SLOT} ${HEIGHT}`, preserveAspectRatio: "none" };
-  return shape("svg", { ...frame, role: "img", "aria-label": label }, grid, ...children);
+  return shape("svg", { ...frame, role: "img", "aria-label": label }, line, ...children);
 }
 
 /** `count` requests up (-1) or down (1) from the baseline: a block each, or one bar if blocks would be too thin. */
@@ -35,7 +35,14 @@ function stack(kind, slot, count, baseline, direction, unit) {
     return shape("rect", { x: slot * SLOT + 1, y, width: SLOT - 2, height, rx: 1.5 });
   });
   return count
-    ? [shape("g", { class: kind, "data-slot": slot }, shape("title", {}, `${count} ${kind}`), ...rects)]
+    ? [
+        shape(
+          "g",
+          { class: kind, "data-slot": slot },
+          shape("title", {}, `${number(count)} ${kind}`),
+          ...rects,
+        ),
+      ]
     : [];
 }
 
@@ -46,21 +53,31 @@ export function drawRequests(traffic) {
   return timeline("Requests over time", baseline, ...stacks);
 }
 
-/** The height of one request at which every lane fits. */
-export function unitFor(lanes) {
+/** The height of one request at which every lane fits. Room beyond twice the `capacity` need not. */
+export function unitFor(lanes, capacity) {
   const slots = lanes.flatMap((lane) => lane.slots ?? []);
   const most = (field) => Math.max(1, ...slots.map((slot) => slot[field]));
-  return Math.min(TALLEST_BLOCK, (BASELINE - 6) / most("room"), (HEIGHT - BASELINE - 3) / most("denied"));
+  const above = Math.max(most("admitted"), Math.min(most("room"), 2 * capacity));
+  return Math.min(TALLEST_BLOCK, HEADROOM / above, (HEIGHT - BASELINE - 3) / most("denied"));
 }
 
-export function drawLane({ slots, admitted, denied, peak, peakSlot }, unit) {
-  const steps = slots.map(({ room }) => `V${BASELINE - room * unit}h${SLOT}`).join("");
-  const span = Math.min(SLOTS_PER_PERIOD, SLOTS - peakSlot) * SLOT;
+function windowFrame({ from, to }) {
+  const [x, width] = [from * SLOT, (to - from) * SLOT];
+  return shape("rect", { class: "window", x, y: WINDOW_TOP, width, height: HEIGHT - WINDOW_TOP - 2 });
+}
+
+function peakBracket({ from, to }) {
+  return shape("path", { class: "peak", d: `M${from * SLOT} 7v-4H${to * SLOT}v4` });
+}
+
+export function drawLane({ slots, admitted, denied, peakSpan, windows }, unit) {
+  const steps = slots.map(({ room }) => `V${BASELINE - Math.min(room * unit, HEADROOM)}h${SLOT}`).join("");
   return timeline(
     `${admitted} admitted and ${denied} denied`,
     BASELINE,
     shape("path", { class: "room", d: `M0 ${BASELINE}${steps}V${BASELINE}z` }),
-    shape("path", { class: "peak", d: peak ? `M${peakSlot * SLOT} 8v-4h${span}v4` : "" }),
+    ...windows.map(windowFrame),
+    ...(peakSpan ? [peakBracket(peakSpan)] : []),
     ...slots.flatMap((verdicts, slot) => [
       ...stack("admitted", slot, verdicts.admitted, BASELINE, -1, unit),
       ...stack("denied", slot, verdicts.denied, BASELINE, 1, unit),

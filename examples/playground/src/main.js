@@ -1,105 +1,89 @@
+// Holds what the visitor has chosen, and redraws the page when that changes.
+
 import "./style.css";
-import { drawLane, drawRequests, unitFor } from "./draw.js";
-import { algorithms, scaleOf, simulate, sum } from "./simulate.js";
-import { patterns, SLOTS } from "./traffic.js";
+import { followAddress, writeAddress } from "./address.js";
+import * as background from "./background.js";
+import { showLanes, showProgress, showRequests } from "./board.js";
+import { showCostFields } from "./cost-fields.js";
+import { defaultCosts, withCosts } from "./costs.js";
+import { $, $$ } from "./dom.js";
+import { listenForEdits } from "./editing.js";
+import { policyNotes } from "./notes.js";
+import { readRules } from "./policy.js";
+import { scaleOf } from "./scale.js";
+import { simulate } from "./simulate.js";
+import { MAX_REQUESTS, patterns, sum } from "./traffic.js";
 
-const $ = (selector) => document.querySelector(selector);
-const number = (value) => value.toLocaleString("en");
-const slider = $("#requests .track");
-const buttons = document.querySelectorAll("#patterns button");
+/** `pattern` is undefined once `traffic` has been edited. `costs` has the text that was given for each unit. */
+const FIRST_CHOICE = { limit: "5/second", pattern: "boundary", traffic: patterns.empty(), costs: new Map() };
 
-/** The name of the chosen pattern, or undefined once the traffic has been edited. */
-let pattern = "boundary";
-let traffic = patterns.empty();
-let cursor = 0;
+let choice;
+/** The costs in the fields, of which those that `choice` lacks are defaults. */
+let shownCosts;
 
-const rows = Object.entries(algorithms).map(([algorithm, summary]) => {
-  const row = $("#lane").content.firstElementChild.cloneNode(true);
-  row.id = algorithm;
-  row.querySelector("h2").textContent = algorithm;
-  row.querySelector("p").textContent = summary;
-  $("#axis").before(row);
-  return row;
-});
+function open(fromAddress, isDamaged) {
+  choice = { ...FIRST_CHOICE, ...fromAddress };
+  shownCosts = choice.costs;
+  redraw({ isNew: true });
+  if (isDamaged) $("#error").textContent = "This address is damaged or too large, so the page starts afresh.";
+}
 
-function update() {
-  for (const button of buttons) button.ariaPressed = button.value === pattern;
-  let problem = "";
+function change(changes) {
+  choice = { ...choice, ...changes };
+  redraw();
+  writeAddress({ ...choice, costs: shownCosts });
+}
+
+function redraw({ isNew = false } = {}) {
+  if ($("#policy").value !== choice.limit) $("#policy").value = choice.limit;
+  for (const button of $$("#patterns button")) button.ariaPressed = button.value === choice.pattern;
+  let [problem, notes, parsed] = ["", []];
   try {
-    const policy = $("#policy").value;
-    const scale = scaleOf(policy);
-    if (pattern) traffic = patterns[pattern](Math.max(scale.limit, 1));
-    show(scale, simulate(policy, scale, traffic));
+    parsed = readRules(choice.limit);
+    settleCosts(defaultCosts(parsed), isNew);
+    notes = draw(withCosts(parsed, shownCosts));
   } catch (error) {
     problem = error.message;
+    background.stop();
+    showProgress();
   }
   $("#error").textContent = problem;
-  $("#policy").ariaInvalid = $("#board").inert = problem !== "";
+  $("#notes").textContent = notes.join(" ");
+  $("#policy").ariaInvalid = !parsed;
+  $("#board").inert = problem !== "";
 }
 
-function show(scale, lanes) {
-  slider.replaceChildren(drawRequests(traffic));
-  $("#sent").textContent = number(sum(traffic));
-  const unit = unitFor(lanes);
-  lanes.forEach((lane, index) => {
-    const row = rows[index];
-    row.querySelector(".track").replaceChildren(lane.problem ?? drawLane(lane, unit));
-    row.classList.toggle("over", lane.peak > scale.limit);
-    for (const cell of row.querySelectorAll("dd")) {
-      cell.textContent = lane.problem ? "–" : number(lane[cell.dataset.count]);
-    }
-  });
-  const ticks = scale.labels.map((textContent) =>
-    Object.assign(document.createElement("span"), { textContent }),
-  );
-  $("#ticks").replaceChildren(...ticks);
+function settleCosts(defaults, isNew) {
+  shownCosts = new Map([...defaults].map(([unit, cost]) => [unit, choice.costs.get(unit) ?? `${cost}`]));
+  // An address holds default costs too. Those should go on following the limit.
+  if (isNew)
+    choice.costs = new Map([...shownCosts].filter(([unit, text]) => text !== `${defaults.get(unit)}`));
+  showCostFields(shownCosts, (unit, text) => change({ costs: new Map(choice.costs).set(unit, text) }));
 }
 
-function moveCursor(slot) {
-  cursor = Math.min(Math.max(slot, 0), SLOTS - 1);
-  slider.ariaValueNow = cursor;
-  $("#board").style.setProperty("--cursor", cursor);
+/** Returns the notes on the policy. The lanes follow when they have been counted. */
+function draw(rules) {
+  const scale = scaleOf(rules);
+  if (choice.pattern) choice.traffic = patterns[choice.pattern](Math.max(scale.rule.capacity, 1));
+  showRequests(choice.traffic, scale);
+  const steps = simulate(rules, scale, choice.traffic);
+  background.start(steps, showProgress, (lanes) => showLanes(lanes, rules, scale));
+  return policyNotes(rules, scale);
 }
 
-function addAtCursor(requests) {
-  pattern = undefined;
-  traffic[cursor] = Math.max(traffic[cursor] + requests, 0);
-  update();
+function addRequests(slot, count) {
+  const traffic = choice.traffic.with(slot, choice.traffic[slot] + count);
+  if (traffic[slot] >= 0 && sum(traffic) <= MAX_REQUESTS) change({ pattern: undefined, traffic });
 }
 
-for (const track of document.querySelectorAll(".track")) {
-  const follow = ({ clientX }) => {
-    const { left, width } = track.getBoundingClientRect();
-    moveCursor(Math.floor(((clientX - left) / width) * SLOTS));
-  };
-  track.addEventListener("pointermove", follow);
-  track.addEventListener("click", (event) => {
-    follow(event);
-    addAtCursor(event.shiftKey ? -1 : 1);
-  });
+$("#policy").addEventListener("input", ({ target }) => change({ limit: target.value }));
+for (const button of $$("#patterns button")) {
+  button.addEventListener("click", () => change({ pattern: button.value }));
 }
-
-const keys = {
-  ArrowLeft: () => moveCursor(cursor - 1),
-  ArrowRight: () => moveCursor(cursor + 1),
-  Enter: () => addAtCursor(1),
-  Delete: () => addAtCursor(-1),
-  Backspace: () => addAtCursor(-1),
-};
-slider.addEventListener("keydown", (event) => {
-  if (!Object.hasOwn(keys, event.key)) return;
-  event.preventDefault();
-  keys[event.key]();
-});
-
-for (const button of buttons) {
-  button.addEventListener("click", () => {
-    pattern = button.value;
-    update();
-  });
+for (const button of $$("#examples button")) {
+  const example = { limit: button.value, pattern: button.dataset.pattern };
+  button.title = example.limit;
+  button.addEventListener("click", () => change({ ...example, costs: new Map() }));
 }
-
-$("#policy").addEventListener("input", update);
-$("#board").style.setProperty("--slots", SLOTS);
-slider.ariaValueMax = SLOTS - 1;
-update();
+listenForEdits(() => choice.traffic, addRequests);
+followAddress(open);

@@ -3,6 +3,12 @@
 export const SLOTS_PER_PERIOD = 20;
 export const PERIODS = 4;
 export const SLOTS = SLOTS_PER_PERIOD * PERIODS;
+/** The largest limit, in requests, to which a pattern is scaled. */
+export const MAX_PER_PERIOD = 100_000;
+/** More than any pattern sends, and few enough to count in seconds. */
+export const MAX_REQUESTS = 1_000_000;
+
+export const sum = (traffic) => traffic.reduce((total, count) => total + count, 0);
 
 /** Traffic from bursts of `[first slot, slots, requests]`, each spread evenly from its first slot on. */
 function spread(...bursts) {
