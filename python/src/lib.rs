@@ -13,6 +13,7 @@ mod operation;
 mod policy;
 mod raw_headers;
 mod records;
+mod replay;
 mod shortcut;
 mod slot;
 mod store;
@@ -38,6 +39,8 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<limiter::Limiter>()?;
     module.add_class::<operation::Operation>()?;
     module.add_class::<policy::Policy>()?;
+    module.add_class::<replay::Requests>()?;
+    module.add_class::<replay::Span>()?;
     module.add_class::<slot::Slot>()?;
     module.add_class::<store::SharedPolicy>()?;
     module.add_class::<store::StoreClient>()?;

@@ -18,8 +18,10 @@ __all__ = [
     "Pacer",
     "Passage",
     "Policy",
+    "Requests",
     "SharedPolicy",
     "Slot",
+    "Span",
     "StoreClient",
     "TableFullError",
     "__version__",
@@ -163,6 +165,18 @@ class Slot:
         """Free the slot. Only the first call does anything, and returns True."""
     def __enter__(self) -> Self: ...
     def __exit__(self, kind: object, error: object, traceback: object, /) -> None: ...
+
+@final
+class Requests:
+    def __new__(cls, times: Sequence[int], keys: Sequence[str], amounts: dict[str, list[int]]) -> Self: ...
+    def decide(self, limiter: NativeLimiter) -> bytes: ...
+    def charges(self, unit: str, denials: bytes | None = None) -> bytes: ...
+
+@final
+class Span:
+    def __new__(cls, length: int) -> Self: ...
+    def add(self, charges: bytes, hand_back: Callable[[], bytes]) -> list[int]: ...
+    def add_for_most(self, charges: bytes, hand_back: Callable[[], bytes]) -> tuple[int, int]: ...
 
 @final
 class Policy:

@@ -107,10 +107,11 @@ def test_a_missing_file(run, tmp_path):
 def test_the_manual_shows_what_its_commands_print(tmp_path):
     environment = {**os.environ, "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}", "COLUMNS": "80"}
     blocks = re.findall(r"```(\w+)\n(.*?)```", MANUAL.read_text(), re.S)
-    assert [language for language, _ in blocks] == ["sh", "text", "sh", "json"]
-    report, items = (
+    assert [language for language, _ in blocks] == ["sh", "text", "sh", "text", "sh", "json"]
+    suggestion, report, items = (
         subprocess.check_output(["sh", "-ec", code], cwd=tmp_path, env=environment, text=True)
         for _, code in blocks[::2]
     )
-    assert report.endswith(blocks[1][1])
-    assert json.loads(items) == json.loads(blocks[3][1])
+    assert suggestion.endswith(blocks[1][1])
+    assert report == blocks[3][1]
+    assert json.loads(items) == json.loads(blocks[5][1])

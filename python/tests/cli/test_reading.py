@@ -31,6 +31,11 @@ def json_lines(record):
     return "".join(json.dumps(record(*row)) + "\n" for row in ROWS)
 
 
+def figures(result):
+    """The JSON, less the names of the columns."""
+    return [{**item, "columns": None} for item in result.items]
+
+
 SAME = {
     "bom and crlf": "\ufeff" + table().replace("\n", "\r\n"),
     "cr": table().replace("\n", "\r"),
@@ -47,6 +52,7 @@ SAME = {
     "relative milliseconds": table("time_ms,key,bytes", time=lambda t: t * 1000),
     "iso in many zones": table(time=lambda t: at(t, t % 7 - 3.5).isoformat()),
     "date and time": table("date,time,key,bytes", time=lambda t: at(t).strftime("%Y-%m-%d,%H:%M:%S")),
+    "month's name": table(time=lambda t: at(t).strftime("%d %B %Y %H:%M:%S")),
     "gzip": gzip.compress(table().encode()),
     "common": log(),
     "combined": log('{} - - [{}] "GET / HTTP/1.1" 200 {} "-" "Agent \\"1\\" [x]"'),
@@ -71,7 +77,7 @@ def test_a_clean_file(replay):
 
 @pytest.mark.parametrize("name", SAME)
 def test_gives_the_result_of_the_clean_file(replay, name):
-    assert replay(SAME[name], *POLICIES, "--strict").items == replay(table(), *POLICIES).items
+    assert figures(replay(SAME[name], *POLICIES, "--strict")) == figures(replay(table(), *POLICIES))
 
 
 @pytest.mark.parametrize(
@@ -90,7 +96,7 @@ def test_gives_the_result_of_the_clean_file(replay, name):
 def test_the_option_that_an_error_names_fixes_it(replay, content, advice, options):
     refused = replay(content, *POLICIES)
     assert refused.status == 1 and advice in refused.err
-    assert replay(content, *POLICIES, *options).items == replay(table(), *POLICIES).items
+    assert figures(replay(content, *POLICIES, *options)) == figures(replay(table(), *POLICIES))
 
 
 @pytest.mark.parametrize(
@@ -117,12 +123,36 @@ def test_a_bad_line_is_skipped_and_shown(replay, content, line, message):
     assert (strict.status, strict.out) == (1, "") and message in strict.err
 
 
-@pytest.mark.parametrize(
-    "content", ['time,key\n1,a\n2,"b\n3,c\n4,d\n', 'time\tkey\n1\ta\n2\t"b\n3\tc\n4\td\n']
-)
-def test_lines_lost_to_an_open_quote_are_all_counted(replay, content):
+def with_stray_quotes(delimiter, *quoted):
+    """A header and 2,001 rows, with a quote before the key on each line of `quoted`."""
+    rows = (f"{NOON + line}{delimiter}{chr(34) * (line in quoted)}k\n" for line in range(2, 2003))
+    return f"time{delimiter}key\n" + "".join(rows)
+
+
+@pytest.mark.parametrize("delimiter", ",\t")
+def test_lines_lost_to_an_open_quote_are_all_counted(replay, delimiter):
+    result = replay(with_stray_quotes(delimiter, 2000), "1/s", "--json")
+    assert result.items[0]["skipped_lines"] == 3 and "lines 2000 to 2002" in result.err
+
+
+@pytest.mark.parametrize("delimiter", ",\t")
+def test_a_run_that_skips_most_lines_fails(replay, delimiter):
+    result = replay(with_stray_quotes(delimiter, 7), "1/s")
+    assert (result.status, result.out) == (1, "")
+    assert "most lines were skipped (1,996 of 2,001 lines); lines 7 to 2002" in result.err
+
+
+def test_rows_between_two_stray_quotes_do_not_pass_for_one_key(replay):
+    content = with_stray_quotes(",", 7).replace(f"{NOON + 9},k", f'{NOON + 9},k"')
     result = replay(content, "1/s", "--json")
-    assert result.items[0]["skipped_lines"] == 3 and "lines 3 to 5" in result.err
+    assert result.items[0]["skipped_lines"] == 3 and "lines 7 to 9: a quote is not closed" in result.err
+
+
+@pytest.mark.parametrize("layout", ["%d/%m/%Y %H:%M", "%m/%d/%Y %I:%M %p", "%d.%m.%Y %H:%M:%S"])
+def test_a_day_past_the_twelfth_settles_the_order_of_a_date(replay, layout):
+    times = (at(days * 86_400).strftime(layout) for days in (1, 12))
+    out = replay("time,key\n" + "".join(f"{time},a\n" for time in times), "1/s", "--strict").out
+    assert "in 11 days" in out and "from 2025-01-02 12:00:00" in out
 
 
 @pytest.mark.parametrize(
@@ -163,6 +193,14 @@ def test_any_field_of_a_log_can_be_the_key(replay, key, value):
         ("2025-01-01 14:00:00+02", 0),
         ("2025-01-01 13:00:00 +0100 UTC", 0),
         ("2025/1/1 12:00 UTC", 0),
+        ("1 Jan 2025 12:00:00", 0),
+        ("01-JAN-2025 12:00:00.5", 500_000_000),
+        ("Wed, 01 Jan 2025 13:00:00 +0100", 0),
+        ("Wed Jan  1 12:00:00 UTC 2025", 0),
+        ("Wed Jan 01 2025 13:00:00 GMT+0100 (Central European Standard Time)", 0),
+        ("January 1st, 2025 at 12:00 PM", 0),
+        ("Jan 1, 2025, 12:00:00\u202fAM", -12 * 3600 * 10**9),
+        ("20250101T120000Z", 0),
         ("1735732800.000000001", 1),
         ("1735732800000001", 1000),
         ("1.735732800e+09", 0),
@@ -184,6 +222,11 @@ def test_times_are_exact(text, after_noon):
         "2025-01-01",
         "1969-12-31T00:00Z",
         "2025-01-01 12:00 EST",
+        "01/02/2025 12:00",
+        "1 Jan 25 12:00:00",
+        "Jan  1 12:00:00",
+        "31 Feb 2025 12:00:00",
+        "1 Jan 2025 13:00 PM",
     ],
 )
 def test_doubtful_times_are_refused(text):

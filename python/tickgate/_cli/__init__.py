@@ -1,7 +1,7 @@
 """The `tickgate` command. Only its command line and its JSON are public.
 
-A log goes through `source` (lines), `formats` (rows), `traffic` (requests in order) and a `trial` for
-each policy, to the `report`.
+A file goes through `source` (lines), `formats` (rows), `log` (requests), `traffic` (all files, in order)
+and a `trial` for each policy, to the `report`. `suggest` finds the policies first.
 """
 
 import io
@@ -11,14 +11,15 @@ import shutil
 import sys
 from argparse import Namespace
 from collections.abc import Iterable, Sequence
-from contextlib import nullcontext
 
-from . import arguments, demo, report
+from . import arguments, busyness, demo, report
 from .chart import BOLD, DIM, Screen
 from .columns import Wishes
+from .doubts import doubts
 from .problems import InputError
 from .replay import Outcome, replay
-from .source import Source, opened
+from .source import Source, files
+from .suggest import suggest, unit_of
 from .text import printable
 from .traffic import Traffic
 from .trial import Trial, under_each_algorithm
@@ -33,7 +34,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        _run(options)
+        {"replay": _replay, "suggest": _suggest, "demo": _demo}[options.command](options)
         sys.stdout.flush()
     except BrokenPipeError:
         # The reader has left, as `head` does. Python would complain when it flushes at exit.
@@ -47,38 +48,57 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _run(options: Namespace) -> None:
-    is_demo = options.command == "demo"
-    if is_demo and options.csv:
+def _replay(options: Namespace) -> None:
+    try:
+        trials = _trials(options)
+    except InputError as error:
+        if any(map(os.path.isfile, options.policies)):
+            raise InputError(f"{error}; {arguments.FURTHER_FILES}") from None
+        raise
+    outcome = replay(_traffic(options, _units(trials)), trials)
+    _show(outcome, options, report.as_text(outcome, options.top, _screen(), chart=_draws(options)))
+
+
+def _suggest(options: Namespace) -> None:
+    found = suggest(_traffic(options, [unit_of(options.cost)]), options.spare, options.max_memory * 10**6)
+    _show(found.outcome, options, busyness.as_text(found, options.top, _screen(), chart=_draws(options)))
+
+
+def _demo(options: Namespace) -> None:
+    if options.csv:
         sys.stdout.writelines(demo.lines())
         return
     if not options.policies:
         options.policies, options.compare = [demo.POLICY], True
-    trials = _trials(options)
-    units = list(dict.fromkeys(unit for trial in trials for unit in trial.units))
-    if is_demo and units != ["requests"]:
+    trials, screen = _trials(options), _screen()
+    if _units(trials) != ["requests"]:
         raise InputError(
             "the demo's traffic has only requests to count; for other units, use tickgate replay"
         )
-    wishes = Wishes(options.time, options.key, options.cost, units)
-    with (
-        nullcontext(Source("Demo", demo.lines()))
-        if is_demo
-        else opened(options.file, options.encoding) as source
-    ):
-        traffic = Traffic(
-            source.lines,
-            wishes,
-            window=options.window,
-            time_format=options.time_format,
-            strict=options.strict,
-        )
-        outcome = replay(source, traffic, trials)
-    if options.json:
-        print(json.dumps(report.as_json(outcome, options.top), indent=2), flush=True)
-    else:
-        _show(outcome, options, is_demo=is_demo)
-    _warn(report.warnings(outcome, key_given=bool(options.key), time_format_given=bool(options.time_format)))
+    outcome = replay(Traffic([Source("Demo", demo.lines)], Wishes(["requests"])), trials)
+    lines = list(report.as_text(outcome, options.top, screen, chart=_draws(options)))
+    lines[1:2] = (f"  {screen.paint(key.ljust(9), BOLD)}  {habit}" for key, habit in demo.CAST.items())
+    lines += ["", screen.paint("Now try your own: tickgate suggest access.log", DIM)]
+    _show(outcome, options, lines)
+
+
+def _traffic(options: Namespace, units: Sequence[str]) -> Traffic:
+    wishes = Wishes(
+        units,
+        time=options.time,
+        key=options.key,
+        costs=options.cost,
+        where=options.where,
+        pattern=options.pattern,
+        time_format=options.time_format,
+        window=options.window,
+        strict=options.strict,
+    )
+    return Traffic(files([options.file, *options.more_files], options.encoding), wishes)
+
+
+def _units(trials: Sequence[Trial]) -> list[str]:
+    return list(dict.fromkeys(unit for trial in trials for unit in trial.units))
 
 
 def _trials(options: Namespace) -> list[Trial]:
@@ -93,20 +113,22 @@ def _trials(options: Namespace) -> list[Trial]:
     return trials
 
 
-def _show(outcome: Outcome, options: Namespace, *, is_demo: bool) -> None:
-    on_terminal = sys.stdout.isatty()
-    colour = on_terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-    screen = Screen(min(shutil.get_terminal_size().columns, _MAX_WIDTH), colour)
+def _screen() -> Screen:
+    colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    return Screen(min(shutil.get_terminal_size().columns, _MAX_WIDTH), colour)
+
+
+def _draws(options: Namespace) -> bool:
+    if options.chart is not None:
+        return bool(options.chart)
     has_blocks = (sys.stdout.encoding or "").lower().startswith("utf")
-    chart = (on_terminal or is_demo) and has_blocks if options.chart is None else options.chart
-    lines = list(report.as_text(outcome, options.top, screen, chart=chart))
-    if is_demo:
-        lines[1:2] = (f"  {screen.paint(key.ljust(9), BOLD)}  {habit}" for key, habit in demo.CAST.items())
-        lines += [
-            "",
-            screen.paint(f"Now try your own: tickgate replay access.log {demo.POLICY} --compare", DIM),
-        ]
+    return (sys.stdout.isatty() or options.command == "demo") and has_blocks
+
+
+def _show(outcome: Outcome, options: Namespace, text: Iterable[str]) -> None:
+    lines = [json.dumps(report.as_json(outcome, options.top), indent=2)] if options.json else text
     print(*lines, sep="\n", flush=True)
+    _warn(doubts(outcome))
 
 
 def _warn(lines: Iterable[str]) -> None:

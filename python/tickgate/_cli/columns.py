@@ -1,56 +1,60 @@
-"""Which columns hold the time, the key and the costs."""
+"""Finds the columns that the user named, and those of the time and the costs."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
+from .names import SYNONYMS, SYNONYMS_BESIDE, TIMES, plain
 from .problems import InputError
 from .text import clipped, quoted
 
-# Most likely first, as `plain` spells them.
-_TIMES = (
-    *("timestamp", "time", "ts", "datetime", "timeiso8601", "timelocal", "timestampms", "timems", "tsms"),
-    *(
-        "timestampns",
-        "timens",
-        "unixtime",
-        "epoch",
-        "msec",
-        "createdat",
-        "eventtime",
-        "starttime",
-        "date",
-        "t",
-    ),
-)
-_KEYS = (
-    *("key", "client", "clientip", "ip", "ipaddress", "remoteaddr", "remoteip", "remotehost", "clientid"),
-    *("apikey", "user", "userid", "username", "host", "requestclientip", "requestremoteip"),
-)
+_ORIGIN = re.compile(r"^\w+://[^/]*")
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    #: From the column's text to the value that was meant.
+    clean: Callable[[str], str] = str.strip
+
 
 #: Columns whose values are joined (a time or a key) or summed (a cost).
-Columns = tuple[str, ...]
+Columns = tuple[Column, ...]
 
 
-def plain(name: str) -> str:
-    """A name without its case, spaces and punctuation."""
-    return re.sub(r"[\W_]", "", name.casefold())
+def joined(columns: Columns) -> str:
+    """As an option would name them."""
+    return "+".join(column.name for column in columns)
 
 
 def find(wanted: str, names: Sequence[str]) -> Columns | None:
     """The columns that `wanted` names: one, or several with `+` between them."""
     for parts in ([wanted], wanted.split("+")):
-        found = [_matching(part, names) for part in parts]
+        found = [_matching(part, names) or _synonym(plain(part), names) for part in parts]
         if all(found):
             if twice := next((matches for matches in found if len(matches) > 1), None):
-                raise InputError(f"{len(twice)} columns are called {quoted(twice[0])}; rename all but one")
+                raise InputError(
+                    f"{len(twice)} columns are called {quoted(twice[0].name)}; rename all but one"
+                )
             return tuple(matches[0] for matches in found)
     return None
 
 
-def _matching(wanted: str, names: Sequence[str]) -> list[str]:
+def _matching(wanted: str, names: Sequence[str]) -> list[Column]:
     exact = [name for name in names if name == wanted]
-    return exact or [name for name in names if plain(name) == plain(wanted) != ""]
+    return list(map(Column, exact or [name for name in names if plain(name) == plain(wanted) != ""]))
+
+
+def _synonym(wanted: str, names: Sequence[str]) -> list[Column]:
+    synonyms = list(SYNONYMS.get(wanted, ()))
+    if wanted in SYNONYMS_BESIDE and SYNONYMS_BESIDE[wanted][1] in names:
+        synonyms.insert(0, SYNONYMS_BESIDE[wanted][0])
+    found = _usual(synonyms, names) or ()
+    return [Column(column.name, _path_of) if wanted == "path" else column for column in found]
+
+
+def _path_of(url: str) -> str:
+    return _ORIGIN.sub("", url.strip().partition("?")[0])
 
 
 def _usual(usual: Iterable[str], names: Sequence[str]) -> Columns | None:
@@ -62,7 +66,7 @@ def listed(names: Sequence[str]) -> str:
     return clipped(", ".join(filter(None, names)), 300)
 
 
-def _required(option: str, wanted: str, names: Sequence[str]) -> Columns:
+def required(option: str, wanted: str, names: Sequence[str]) -> Columns:
     if found := find(wanted, names):
         return found
     raise InputError(f"{option}: there is no column {quoted(wanted)}; there are: {listed(names)}")
@@ -78,35 +82,41 @@ class Choice:
 
     @property
     def names(self) -> list[str]:
-        return [name for group in (self.time, self.key, *self.costs.values()) for name in group]
+        return [column.name for group in (self.time, self.key, *self.costs.values()) for column in group]
+
+    def __str__(self) -> str:
+        roles = [("time", self.time), ("key", self.key), *self.costs.items()]
+        return ", ".join(f"{role}={joined(columns) or 'none'}" for role, columns in roles)
 
 
 @dataclass(frozen=True)
 class Wishes:
-    """The user's `--time`, `--key` and `--cost`, and the units that the policies count."""
+    """The user's options for reading a log, and the units that the policies count."""
 
-    time: str | None
-    key: str | None
-    costs: Sequence[str]
     units: Sequence[str]
+    time: str | None = None
+    key: str | None = None
+    costs: Sequence[str] = ()
+    where: Sequence[tuple[str, re.Pattern[str]]] = ()
+    pattern: re.Pattern[str] | None = None
+    time_format: str | None = None
+    #: How many nanoseconds a line may be behind the latest time above it. `None` is any number.
+    window: int | None = 0
+    strict: bool = False
 
     def time_among(self, names: Sequence[str]) -> Columns | None:
         if self.time is not None:
             return find(self.time, names)
-        time, date = _usual(_TIMES, names), _usual(["date"], names)
-        return date + time if date and time and plain(time[0]) == "time" else time
+        time, date = _usual(TIMES, names), _usual(["date"], names)
+        return date + time if date and time and plain(time[0].name) == "time" else time
 
-    def choose(self, names: Sequence[str]) -> Choice:
-        time = self.time_among(names) if self.time is None else _required("--time", self.time, names)
+    def choose_time(self, names: Sequence[str]) -> Columns:
+        time = self.time_among(names) if self.time is None else required("--time", self.time, names)
         if time is None:
             raise InputError(f"name the time column with --time; there are: {listed(names)}")
-        if self.key is None:
-            key = _usual(_KEYS, names) or ()
-        else:
-            key = () if self.key == "none" else _required("--key", self.key, names)
-        return Choice(time, key, self._costs(names))
+        return time
 
-    def _costs(self, names: Sequence[str]) -> dict[str, Columns]:
+    def choose_costs(self, names: Sequence[str]) -> dict[str, Columns]:
         given: dict[str, Columns] = {}
         for option in self.costs:
             unit, equals, wanted = option.rpartition("=")
@@ -115,7 +125,7 @@ class Wishes:
                 raise InputError(f"--cost: no policy counts {quoted(unit)}, only {listed(self.units)}")
             if unit in given:
                 raise InputError(f"--cost is given twice for {unit}; to add columns up, write --cost A+B")
-            given[unit] = () if wanted == "1" else _required("--cost", wanted, names)
+            given[unit] = () if wanted == "1" else required("--cost", wanted, names)
         for unit in self.units:
             if unit not in given:
                 given[unit] = self._usual_cost(unit, names)
@@ -137,9 +147,11 @@ class Wishes:
         return units[0]
 
     def _usual_cost(self, unit: str, names: Sequence[str]) -> Columns:
-        found = None if unit == "requests" else find(unit, names)
+        wanted = [] if unit == "requests" else [unit]
         if self._weighed_units == [unit]:
-            found = found or find("cost", names)
+            # A column called `cost` goes after the unit's own, but before its synonyms.
+            wanted.insert(bool(_matching(unit, names)), "cost")
+        found = next(filter(None, (find(name, names) for name in wanted)), None)
         if found is None and unit != "requests":
             raise InputError(
                 f"name the column of {unit} with --cost {unit}=COLUMN; there are: {listed(names)}"

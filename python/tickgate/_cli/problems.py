@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from .text import quoted
 
-_EXAMPLES = 5
+EXAMPLES = 5
 
 
 class InputError(Exception):
@@ -21,7 +21,7 @@ class Flagged:
 
     def add(self, line: int, cause: str, *, text: str | None = None, lines: int = 1) -> None:
         self.count += lines
-        if len(self.examples) < _EXAMPLES:
+        if len(self.examples) < EXAMPLES:
             where = f"line {line}" if lines == 1 else f"lines {line} to {line + lines - 1}"
             self.examples.append(f"{where}: {cause}" + ("" if text is None else f": {quoted(text.strip())}"))
             if self.strict:

@@ -2,13 +2,13 @@
 
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
-from operator import itemgetter
 
-from .source import Source
+from .batch import Batch
 from .traffic import Traffic
-from .trial import Batch, Trial
+from .trial import Trial
 
 #: Counting distinct keys takes memory for each, and nothing else needs those that are never denied.
 MAX_COUNTED_KEYS = 20_000
@@ -16,7 +16,6 @@ MAX_COUNTED_KEYS = 20_000
 
 @dataclass(frozen=True)
 class Outcome:
-    name: str
     traffic: Traffic
     trials: Sequence[Trial]
     #: `None` if there are more than `MAX_COUNTED_KEYS`.
@@ -28,18 +27,27 @@ class Progress:
 
     _FIRST_AFTER, _THEN_EVERY = 0.5, 0.2
 
-    def __init__(self, source: Source) -> None:
-        self._share_read = source.share_read
+    def __init__(self) -> None:
         self._due = time.monotonic() + self._FIRST_AFTER if sys.stderr.isatty() else float("inf")
         self._shown = 0
 
-    def show(self, requests: int) -> None:
+    def reading(self, verb: str, traffic: Traffic) -> Iterator[Batch]:
+        """The traffic's batches."""
+        sources, requests = traffic.sources, 0
+        size = sum(source.size for source in sources) if all(source.size for source in sources) else 0
+        whole = "the file" if len(sources) == 1 else "the files"
+        for batch in traffic.batches():
+            yield batch
+            requests += len(batch.times)
+            share = f", {min(sum(s.position for s in sources) / size, 1):.0%} of {whole}" if size else ""
+            self.show(f"{verb}: {requests:,} requests{share}")
+
+    def show(self, text: str) -> None:
         if time.monotonic() >= self._due:
             self._due = time.monotonic() + self._THEN_EVERY
-            share = f", {min(self._share_read(), 1):.0%} of the file" if self._share_read else ""
-            self._write(f"Replaying: {requests:,} requests{share}")
+            self._write(text)
 
-    def clear(self) -> None:
+    def close(self) -> None:
         if self._shown:
             self._write("")
 
@@ -48,22 +56,21 @@ class Progress:
         self._shown = len(text)
 
 
-def replay(source: Source, traffic: Traffic, trials: Sequence[Trial]) -> Outcome:
-    progress = Progress(source)
+def run(trials: Sequence[Trial], batches: Iterable[Batch]) -> int | None:
+    """Returns how many keys there were, unless they are too many to count."""
     seen: set[str] = set()
-    replayed = 0
     try:
-        for requests in traffic.batches():
-            times, keys, *amounts = (list(map(itemgetter(at), requests)) for at in range(len(requests[0])))
-            batch = Batch(times, keys, dict(zip(traffic.choice.costs, amounts, strict=True)))
+        for batch in batches:
             for trial in trials:
                 trial.add(batch)
             if len(seen) <= MAX_COUNTED_KEYS:
-                seen.update(keys)
-            replayed += len(requests)
-            progress.show(replayed)
+                seen.update(batch.keys)
     finally:
-        progress.clear()
         for trial in trials:
             trial.close()
-    return Outcome(source.name, traffic, trials, len(seen) if len(seen) <= MAX_COUNTED_KEYS else None)
+    return len(seen) if len(seen) <= MAX_COUNTED_KEYS else None
+
+
+def replay(traffic: Traffic, trials: Sequence[Trial]) -> Outcome:
+    with closing(Progress()) as progress:
+        return Outcome(traffic, trials, run(trials, progress.reading("Replaying", traffic)))

@@ -39,6 +39,14 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def in_round_figures(count: int) -> str:
+    """As a policy may spell it, such as `1500`, `20k` or `3M`."""
+    for suffix, size in (("M", 10**6), ("k", 10**3)):
+        if count >= 10_000 and count % size == 0:
+            return f"{count // size}{suffix}"
+    return str(count)
+
+
 def percent(part: int, whole: int) -> str:
     """Never rounds to none or all."""
     if 0 < part * 1000 < whole:

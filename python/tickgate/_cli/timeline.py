@@ -22,7 +22,8 @@ class Timeline:
         self._requests: Counter[int] = Counter()
         self._denials: Counter[int] = Counter()
 
-    def add(self, times: Sequence[int], denied_times: Sequence[int]) -> None:
+    def add(self, times: Sequence[int], denials: bytes) -> None:
+        """`denials` has a 1 for each time at which the request was denied."""
         if not self._requests:
             self.first = times[0]
         self.last = times[-1]
@@ -30,15 +31,12 @@ class Timeline:
             factor = next(self._widenings)
             self._width *= factor
             self._requests, self._denials = _merged(self._requests, factor), _merged(self._denials, factor)
-        self._count(times, self._requests)
-        self._count(denied_times, self._denials)
-
-    def _count(self, times: Sequence[int], bins: Counter[int]) -> None:
         start = 0
         while start < len(times):
             index = times[start] // self._width
             end = bisect_left(times, (index + 1) * self._width, start)
-            bins[index] += end - start
+            self._requests[index] += end - start
+            self._denials[index] += denials.count(1, start, end)
             start = end
 
     def columns(self, at_most: int) -> tuple[int, int, list[tuple[int, int]]]:

@@ -1,131 +1,151 @@
-"""Turns the lines of a log into requests in order of time."""
+"""The requests of one or more files, in order of time."""
 
+import heapq
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
-from itertools import accumulate, chain, islice, pairwise, starmap
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import chain, islice
 from operator import itemgetter
-from typing import Any
 
-from .columns import Choice, Wishes
-from .formats import recognise
-from .problems import Flagged, InputError
-from .text import SECOND, duration
-from .values import MAX_COST, read_cost, time_reader
+from .batch import Batch
+from .columns import Wishes
+from .log import Log, Request, head_of
+from .problems import EXAMPLES, Flagged, InputError
+from .source import Source
+from .text import SECOND, counted, quoted
 
-#: A time in nanoseconds, a key, and then one amount for each unit of `Choice.costs`.
-Request = tuple[Any, ...]
-
-_HEAD_LINES = 1000
-_BATCH = 4096
+_BATCH = 8192
 _time_of = itemgetter(0)
 
 
 class Traffic:
-    """The requests of one log, which can be gone through once.
+    """It can be gone through once. Files may come in any order, and may overlap in time."""
 
-    A line may be up to `window` nanoseconds behind the latest time above it (`None`: any amount).
-    One that is further behind is counted as late, and moved up to the edge of the window.
-    """
+    def __init__(self, sources: Sequence[Source], wishes: Wishes) -> None:
+        self.sources, self.wishes = sources, wishes
+        self.count = self.keyless = 0
+        self.logs: dict[Source, Log] = {}
+        self._unread: dict[Source, Iterator[str]] = {}
+        self._starts: dict[Source, int] = {}
+        for source in sources:
+            with self._naming(source):
+                self._open(source)
+        if not self.logs:
+            raise InputError("the input is empty")
+        self.first_log = next(iter(self.logs.values()))
+        self.choice = self.first_log.choice
+        for source, log in self.logs.items():
+            if list(log.choice.costs) != list(self.choice.costs) or bool(log.choice.key) != bool(
+                self.choice.key
+            ):
+                raise InputError(f"{source.name} has {log.choice}, but the first file has {self.choice}")
 
-    def __init__(
-        self,
-        lines: Iterator[str],
-        wishes: Wishes,
-        *,
-        window: int | None,
-        time_format: str | None = None,
-        strict: bool = False,
-    ) -> None:
-        self.window = window
-        self.skipped = Flagged(strict)
-        self.late = Flagged(strict)
-        self.most_behind = 0
-        self.reordered = 0
-        self.count = 0
-        self._time_format = time_format
-        head = list(islice(lines, _HEAD_LINES))
-        self.format = recognise(head, wishes, self._is_time)
-        self.choice = wishes.choose(self.format.columns)
-        self._rows = self.format.rows(chain(head, lines), self.choice.names, self.skipped)
+    def _open(self, source: Source) -> None:
+        lines = source.lines()
+        head = head_of(lines)
+        if not any(map(str.strip, head)):
+            # A log that has just been rotated is empty.
+            if not any(map(str.strip, lines)):
+                return
+            raise InputError(f"the first {len(head):,} lines are blank")
+        self.logs[source] = Log(head, self.wishes)
+        if len(self.sources) > 1:
+            first = next(Log(head, replace(self.wishes, strict=False)).requests(iter(head)), None)
+            self._starts[source] = first[0] if first else 0
+        # Of a thousand files, only those whose time has come are kept open.
+        if len(self.sources) == 1 or not source.is_repeatable:
+            self._unread[source] = chain(head, lines)
 
-    def _is_time(self, text: str) -> bool:
+    @contextmanager
+    def _naming(self, source: Source) -> Iterator[None]:
         try:
-            time_reader(self._time_format, "")(text)
-        except ValueError:
-            return False
-        return True
+            yield
+        except InputError as error:
+            raise InputError(self.about(source, str(error))) from None
 
-    def batches(self) -> Iterator[list[Request]]:
+    def about(self, source: Source, text: str) -> str:
+        """`text`, with the file's name if there are several."""
+        return text if len(self.sources) == 1 else f"{source.name}: {text}"
+
+    def batches(self) -> Iterator[Batch]:
         """Every request, by time and then by line."""
-        requests = self._requests()
+        window = self.wishes.window
         waiting: list[Request] = []
-        # Reading at least as many as are waiting keeps the sorting linear, however wide the window.
-        while arrived := list(islice(requests, max(_BATCH, len(waiting) // 2))):
-            self.count += len(arrived)
+        held = 0
+        for arrived, latest in self._arrivals():
             waiting += arrived
-            if self.window is not None:
+            # Waiting for a half more keeps the sorting linear, however wide the window.
+            if window is not None and len(waiting) >= held * 3 // 2:
                 waiting.sort(key=_time_of)
-                ready = bisect_right(waiting, waiting[-1][0] - self.window, key=_time_of)
-                yield from _in_batches(waiting[:ready])
+                ready = bisect_right(waiting, latest - window, key=_time_of)
+                yield from self._in_batches(waiting[:ready])
                 del waiting[:ready]
-        self._check_usable()
+                held = len(waiting)
+        if not self.count:
+            raise InputError(self._why_none())
         waiting.sort(key=_time_of)
-        yield from _in_batches(waiting)
+        yield from self._in_batches(waiting)
 
-    def _requests(self) -> Iterator[Request]:
-        read = _request_reader(self.choice, time_reader(self._time_format, self.choice.time[-1]))
-        needs_key = bool(self.choice.key)
-        latest = 0
-        for line, texts in self._rows:
-            try:
-                request = read(texts)
-            except ValueError as error:
-                self.skipped.add(line, str(error))
-                continue
-            time = request[0]
-            if needs_key and not request[1]:
-                self.skipped.add(line, "the key is empty")
-                continue
-            if time >= latest:
-                latest = time
-            elif self.window is None or latest - time <= self.window:
-                self.reordered += 1
+    def _arrivals(self) -> Iterator[tuple[list[Request], int]]:
+        """Requests from the file that is furthest behind, and the time that each unfinished file is past."""
+        starts = sorted((self._starts.get(source, 0), at, source) for at, source in enumerate(self.logs))
+        # At equal times, the file that starts first goes first.
+        behind = [(start, rank, source, self._read(source)) for rank, (start, _, source) in enumerate(starts)]
+        while behind:
+            _, rank, source, reader = behind[0]
+            if arrived := next(reader, None):
+                heapq.heapreplace(behind, (self.logs[source].latest, rank, source, reader))
+                yield arrived, behind[0][0]
             else:
-                self.most_behind = max(self.most_behind, latest - time)
-                self.late.add(line, f"{duration(latest - time)} behind an earlier line")
-                request = (latest - self.window, *request[1:])
-            yield request
+                heapq.heappop(behind)
+
+    def _read(self, source: Source) -> Iterator[list[Request]]:
+        log, count = self.logs[source], 0
+        with self._naming(source):
+            requests = log.requests(self._unread.pop(source) if source in self._unread else source.lines())
+            while arrived := list(islice(requests, _BATCH)):
+                count += len(arrived)
+                yield arrived
+            log.check_usable(count)
+        self.count += count
+
+    def _in_batches(self, requests: list[Request]) -> Iterator[Batch]:
+        for start in range(0, len(requests), _BATCH):
+            part = requests[start : start + _BATCH]
+            times, keys, *amounts = (list(map(itemgetter(at), part)) for at in range(len(part[0])))
+            self.keyless += keys.count("-")
+            yield Batch(times, keys, dict(zip(self.choice.costs, amounts, strict=True)))
+
+    def _why_none(self) -> str:
+        if not self.left_out:
+            return "found no requests"
+        conditions = " and ".join(quoted(f"{name}={pattern.pattern}") for name, pattern in self.wishes.where)
+        return f"--where {conditions} matches none of {counted(self.left_out, 'line')}"
+
+    @property
+    def skipped(self) -> Flagged:
+        return self._together({source: log.skipped for source, log in self.logs.items()})
+
+    @property
+    def late(self) -> Flagged:
+        return self._together({source: log.late for source, log in self.logs.items()})
+
+    def _together(self, flagged: dict[Source, Flagged]) -> Flagged:
+        examples = (self.about(source, text) for source, each in flagged.items() for text in each.examples)
+        return Flagged(
+            count=sum(each.count for each in flagged.values()), examples=list(islice(examples, EXAMPLES))
+        )
+
+    @property
+    def left_out(self) -> int:
+        return sum(log.left_out for log in self.logs.values())
+
+    @property
+    def reordered(self) -> int:
+        return sum(log.reordered for log in self.logs.values())
 
     @property
     def window_needed(self) -> str:
         """The `--window` that would have left no line late."""
-        return f"--window {-(-self.most_behind // SECOND)}s"
-
-    def _check_usable(self) -> None:
-        if not self.count:
-            raise InputError("; ".join(["found no requests", *self.skipped.examples[:3]]))
-        if self.late.count * 2 > self.count:
-            raise InputError(
-                f"{self.late.count:,} of {self.count:,} requests are out of order ({self.late.examples[0]}); "
-                "add --window all to sort the whole file in memory"
-            )
-
-
-def _request_reader(choice: Choice, read_time: Callable[[str], int]) -> Callable[[Sequence[str]], Request]:
-    """From the texts of `choice.names` to a request."""
-    widths = [len(columns) for columns in (choice.time, choice.key, *choice.costs.values())]
-    # The two usual shapes have nothing to join, which makes a whole run much faster.
-    if widths == [1, 1]:
-        return lambda texts: (read_time(texts[0]), texts[1].strip())
-    if widths == [1, 1, 1]:
-        return lambda texts: (read_time(texts[0]), texts[1].strip(), read_cost(texts[2]))
-    time, key, *costs = starmap(slice, pairwise(accumulate(widths, initial=0)))
-    return lambda texts: (
-        read_time(" ".join(map(str.strip, texts[time]))),
-        " ".join(map(str.strip, texts[key])),
-        *[min(sum(map(read_cost, texts[cost])), MAX_COST) for cost in costs],
-    )
-
-
-def _in_batches(requests: list[Request]) -> Iterator[list[Request]]:
-    return (requests[start : start + _BATCH] for start in range(0, len(requests), _BATCH))
+        return f"--window {-(-max(log.most_behind for log in self.logs.values()) // SECOND)}s"

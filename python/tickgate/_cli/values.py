@@ -2,34 +2,26 @@
 
 import re
 from collections.abc import Callable
-from datetime import datetime, timedelta, timezone
+from datetime import datetime, timezone
 from decimal import Decimal
 from functools import lru_cache, partial
 
+from .dates import order_of, since_epoch, written_time
 from .text import FIRST_UNIX_TIME, NANOSECONDS, SECOND, quoted
 
 MAX_COST = 999_999_999_999_999
 _MAX_TIME = 2**63 - 1
 _TIME_UNITS = ("s", "ms", "us", "ns")
-_EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-
-_DATE_TIME = re.compile(
-    r"(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?/[a-z]{3}/\d{4})[T :]"
-    r"([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d|60)(?:[.,](\d+))?)? ?"
-    r"(Z|(?:UTC|GMT)?(?:[+-]\d\d(?::?[0-5]\d)?)?)(?: UTC)?",
-    re.I | re.A,
-)
 _LOG_SECONDS = {f":{second:02} ": second * SECOND for second in range(60)}
 _NUMBER = re.compile(r"\d{1,30}(?:[.,]\d{0,30})?(?:e[+-]?\d\d?)?", re.I | re.A)
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}(?:([,.])\d{3}(?:\1\d{3}){1,5}|(?:\s\d{3}){1,6})")
 
 
-def time_reader(layout: str | None, column: str) -> Callable[[str], int]:
+def time_reader(layout: str | None, column: str, date_order: str | None = None) -> Callable[[str], int]:
     """Gives nanoseconds. `layout` is a unit or a `strptime` format; a column like `time_ms` has its unit."""
     if layout is None or layout in _TIME_UNITS:
         named = re.search(r"(?:[\W_]|(?<=[a-z])(?=[A-Z]))(?i:([mun]s))\W*$", column)
-        parse = partial(_standard_time, layout or (named[1].lower() if named else None))
+        parse = partial(_standard_time, layout or (named[1].lower() if named else None), date_order)
     else:
         parse = partial(_formatted_time, layout)
 
@@ -54,14 +46,20 @@ def time_reader(layout: str | None, column: str) -> Callable[[str], int]:
     return read
 
 
-def _standard_time(unit: str | None, text: str) -> int:
-    if match := _DATE_TIME.fullmatch(text):
-        day, hour, minute, second, fraction, zone = match.groups("0")
-        minutes = int(hour) * 60 + int(minute)
-        return _midnight(day, zone) + minutes * 60 * SECOND + int(second + fraction[:9].ljust(9, "0"))
+def is_time(text: str, layout: str | None) -> bool:
+    try:
+        time_reader(layout, "", order_of([text]))(text)
+    except ValueError:
+        return False
+    return True
+
+
+def _standard_time(unit: str | None, date_order: str | None, text: str) -> int:
+    if (":" in text or "T" in text) and (time := written_time(text, date_order)) is not None:
+        return time
     number = int(text) if text.isdecimal() and len(text) < 20 else _number(text)
     if number is None:
-        raise ValueError("is not an ISO, Unix or access-log time (see --time-format)")
+        raise ValueError("is not a Unix time, nor a date and time in a known form (see --time-format)")
     return int(number * NANOSECONDS[unit or _unix_unit(number)])
 
 
@@ -75,29 +73,12 @@ def _unix_unit(number: int | Decimal) -> str:
     raise ValueError("is not a Unix time in s, ms, us or ns (see --time-format)")
 
 
-@lru_cache(maxsize=64)
-def _midnight(day: str, zone: str) -> int:
-    offset = zone.upper().lstrip("ZUTCGM").replace(":", "") or "+00"
-    try:
-        year, month, date = re.split("[-/]", day)
-        if month.isalpha():
-            year, month, date = date, str(_MONTHS.index(month.lower()) + 1), year
-        east = timezone(timedelta(hours=int(offset[:3]), minutes=int(offset[0] + (offset[3:] or "0"))))
-        return _since_epoch(datetime(int(year), int(month), int(date), tzinfo=east))
-    except ValueError:
-        raise ValueError("does not exist") from None
-
-
 def _formatted_time(layout: str, text: str) -> int:
     try:
         time = datetime.strptime(text, layout)
     except (ValueError, re.error):
         raise ValueError(f"does not fit --time-format {quoted(layout)}") from None
-    return _since_epoch(time if time.tzinfo else time.replace(tzinfo=timezone.utc))
-
-
-def _since_epoch(time: datetime) -> int:
-    return (time - _EPOCH) // timedelta(microseconds=1) * 1000
+    return since_epoch(time if time.tzinfo else time.replace(tzinfo=timezone.utc))
 
 
 def read_cost(text: str) -> int:
