@@ -1,10 +1,11 @@
-"""How fast `tickgate replay` reads a combined access log, and in how much memory."""
+"""How fast `tickgate replay` and `tickgate suggest` read a combined access log, and in how much memory."""
 
 import argparse
 import json
 import os
 import platform
 import random
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -15,8 +16,14 @@ import tickgate
 
 # By requests a second. In a quiet log, every line has a new time to parse.
 CASES = {
-    100: [["10/s"], ["1000/day sliding_window"], ["10/s; 5M bytes/min"], ["60/min", "--compare"]],
-    1: [["10/min"]],
+    100: [
+        ["replay", "10/s"],
+        ["replay", "1000/day sliding_window"],
+        ["replay", "10/s; 5M bytes/min"],
+        ["replay", "60/min", "--compare"],
+        ["suggest"],
+    ],
+    1: [["replay", "10/min"], ["suggest"]],
 }
 CLIENTS = 5000
 # The least that a script could do: match each line, and decide nothing.
@@ -57,8 +64,8 @@ def measure(*arguments: str | Path) -> tuple[float, float, bytes]:
     )
 
 
-def replay(log: Path, lines: int, case: list[str]) -> tuple[float, float]:
-    seconds, megabytes, output = measure("-m", "tickgate", "replay", log, *case, "--json", "--strict")
+def run(log: Path, lines: int, case: list[str]) -> tuple[float, float]:
+    seconds, megabytes, output = measure("-m", "tickgate", case[0], log, *case[1:], "--json", "--strict")
     if any(item["admitted"] + item["denied"] != lines for item in json.loads(output)):
         sys.exit(f"{case} did not decide every line")
     return seconds, megabytes
@@ -68,9 +75,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--lines", type=int, default=500_000)
     lines = parser.parse_args().lines
-    print(f"tickgate {tickgate.__version__}, CPython {platform.python_version()}; whole process, best of 2\n")
+    print(f"tickgate {tickgate.__version__}, CPython {platform.python_version()}; whole process, best of 5\n")
     print(
-        f"| Policy | Requests a second | Lines replayed a second | Time, to `re.match` alone "
+        f"| Command | Requests a second | Lines read a second | Time, to `re.match` alone "
         f"| MB, {lines // 10:,} lines | MB, {lines:,} lines | Memory ratio |\n|---|--:|--:|--:|--:|--:|--:|"
     )
     with tempfile.TemporaryDirectory() as folder:
@@ -79,11 +86,11 @@ def main() -> None:
             write_log(short, lines // 10, rate)
             write_log(long, lines, rate)
             for case in cases:
-                _, less = replay(short, lines // 10, case)
-                rounds = [(replay(long, lines, case), measure("-c", PEER, long)[0]) for _ in range(2)]
+                _, less = run(short, lines // 10, case)
+                rounds = [(run(long, lines, case), measure("-c", PEER, long)[0]) for _ in range(5)]
                 (seconds, more), peer = map(min, zip(*rounds, strict=True))
                 print(
-                    f"| `{' '.join(case)}` | {rate} | {round(lines / seconds, -3):,.0f} "
+                    f"| `{shlex.join(case)}` | {rate} | {round(lines / seconds, -3):,.0f} "
                     f"| {seconds / peer:.1f} | {less:.1f} | {more:.1f} | {more / less:.2f} |",
                     flush=True,
                 )
