@@ -1,7 +1,7 @@
 """The `tickgate` command. Only its command line and its JSON are public.
 
-A file goes through `source` (lines), `formats` (rows), `log` (requests), `traffic` (all files, in order)
-and a `trial` for each policy, to the `report`. `suggest` finds the policies first.
+A file goes through `source` (lines), `formats` (rows), `log` (requests, by a `plan`), `traffic` (all files,
+in order) and a `trial` for each policy, to the `report`. `suggest` finds the policies first.
 """
 
 import io

@@ -33,7 +33,8 @@ def _on_files(traffic: Traffic) -> Iterator[str]:
         if not (log := traffic.logs.get(source)):
             yield f"{source.name} is empty"
             continue
-        others = [] if log.choice == traffic.choice else [f"took {log.choice}, unlike in the first file"]
+        choice = log.plan.choice
+        others = [] if choice == traffic.choice else [f"took {choice}, unlike in the first file"]
         for doubt in [*others, *log.doubts()]:
             if doubt not in said:
                 said.add(doubt)

@@ -1,74 +1,43 @@
 """One file's lines, as requests."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from itertools import accumulate, pairwise, starmap
 from typing import Any
 
-from .columns import Choice, Wishes
-from .dates import order_of
-from .formats import Table, recognise
-from .keys import KeyChoice
+from .columns import Choice
+from .formats import Table
+from .plan import Plan
 from .problems import Flagged, InputError
 from .proxies import ProxyWatch
 from .text import counted, duration, quoted
-from .values import MAX_COST, is_time, read_cost, time_reader
-from .where import Condition
+from .values import MAX_COST, read_cost, time_reader
 
 #: A time in nanoseconds, a key, and then one amount for each unit of `Choice.costs`.
 Request = tuple[Any, ...]
 
-_HEAD_LINES, _HEAD_CHARACTERS = 1000, 4_000_000
-
-
-def head_of(lines: Iterator[str]) -> list[str]:
-    """Takes the lines from which the format and the columns are told."""
-    head: list[str] = []
-    length = 0
-    while len(head) < _HEAD_LINES and length < _HEAD_CHARACTERS and (line := next(lines, "")):
-        head.append(line)
-        length += len(line)
-    return head
-
 
 class Log:
-    """The way to read a file that starts with `head`, and what was found on reading it."""
+    """One reading of a file, and what it found."""
 
-    def __init__(self, head: Sequence[str], wishes: Wishes) -> None:
-        self._wishes = wishes
-        self.format = recognise(head, wishes, lambda text: is_time(text, wishes.time_format))
-        names = self.format.columns
-        time = wishes.choose_time(names)
-        self._conditions = [Condition(wanted, pattern, names) for wanted, pattern in wishes.where]
-        key = KeyChoice(wishes.key, names, lambda wanted: self._sample(head, wanted))
-        self.choice = Choice(time, key.columns, wishes.choose_costs(names))
-        self._key_doubts = key.doubts
-        self._watch = key.forwarded and ProxyWatch(key.columns, key.forwarded)
-        self._date_order = order_of(self._sample(head, [time[0].name])[time[0].name])
-        self.skipped, self.late = Flagged(wishes.strict), Flagged(wishes.strict)
+    def __init__(self, plan: Plan, *, strict: bool) -> None:
+        self.plan = plan
+        self._watch = plan.forwarded and ProxyWatch(plan.choice.key, plan.forwarded)
+        self.skipped, self.late = Flagged(strict), Flagged(strict)
         #: The latest time so far. No request that is yet to come is more than the window behind it.
         self.latest = self.left_out = self.reordered = self.most_behind = 0
 
-    def _sample(self, head: Sequence[str], wanted: Sequence[str]) -> dict[str, list[str]]:
-        """The texts in the head's rows that `--where` keeps, or in all its rows if it keeps none."""
-        asked = [*wanted, *(condition.column.name for condition in self._conditions)]
-        rows = [texts for _, texts in self.format.rows(iter(head), asked, Flagged())] if wanted else []
-        rows = [texts for texts in rows if self._is_kept(texts[len(wanted) :])] or rows
-        return {name: [texts[at] or "" for texts in rows] for at, name in enumerate(wanted)}
-
-    def _is_kept(self, texts: Sequence[str | None]) -> bool:
-        return all(map(Condition.holds, self._conditions, texts))
-
     def requests(self, lines: Iterator[str]) -> Iterator[Request]:
         """In the file's order. A line behind the window is counted as late, and moved up to its edge."""
-        choice, window, watch, skipped = self.choice, self._wishes.window, self._watch, self.skipped
+        plan, watch, skipped = self.plan, self._watch, self.skipped
+        choice, window = plan.choice, plan.wishes.window
         read = _request_reader(
-            choice, time_reader(self._wishes.time_format, choice.time[-1].name, self._date_order)
+            choice, time_reader(plan.wishes.time_format, choice.time[-1].name, plan.date_order)
         )
         needed = choice.names
-        others = [condition.column for condition in self._conditions] + ([watch.forwarded] if watch else [])
-        width, needs_key, is_filtered = len(needed), bool(choice.key), bool(self._conditions)
-        for line, texts in self.format.rows(lines, needed + [column.name for column in others], skipped):
-            if is_filtered and not self._is_kept(texts[width:]):
+        others = [condition.column for condition in plan.conditions] + ([watch.forwarded] if watch else [])
+        width, needs_key, is_filtered = len(needed), bool(choice.key), bool(plan.conditions)
+        for line, texts in plan.format.rows(lines, needed + [column.name for column in others], skipped):
+            if is_filtered and not plan.keeps(texts[width:]):
                 self.left_out += 1
                 continue
             if None in texts and texts.index(None) < width:
@@ -110,10 +79,11 @@ class Log:
 
     def doubts(self) -> Iterator[str]:
         """What was assumed, and could be wrong."""
-        if isinstance(self.format, Table) and self.format.header_line > 1:
-            yield f"took line {self.format.header_line} for the header, and ignored what is above it"
-        yield from self._key_doubts
-        for condition in self._conditions:
+        plan = self.plan
+        if isinstance(plan.format, Table) and plan.format.header_line > 1:
+            yield f"took line {plan.format.header_line} for the header, and ignored what is above it"
+        yield from plan.key_doubts
+        for condition in plan.conditions:
             yield from condition.doubts()
         if self._watch:
             yield from self._watch.doubts()

@@ -74,7 +74,7 @@ def heading(outcome: Outcome, screen: Screen) -> Iterator[str]:
     )
     yield f"{name}: {counted(traffic.count, 'request')} from {keys} in {span}"
     start = moment(timeline.first) + (" UTC" if timeline.first >= FIRST_UNIX_TIME else "")
-    formats = ", ".join(dict.fromkeys(log.format.name for log in traffic.logs.values()))
+    formats = ", ".join(dict.fromkeys(log.plan.format.name for log in traffic.logs.values()))
     yield screen.paint(printable(f"{formats} from {start}; {traffic.choice}"), DIM)
     if traffic.wishes.where:
         yield screen.paint(f"{counted(traffic.left_out, 'line')} left out by --where", DIM)

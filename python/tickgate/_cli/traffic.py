@@ -4,13 +4,13 @@ import heapq
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from itertools import chain, islice
 from operator import itemgetter
 
 from .batch import Batch
 from .columns import Wishes
-from .log import Log, Request, head_of
+from .log import Log, Request
+from .plan import Plan, head_of
 from .problems import EXAMPLES, Flagged, InputError
 from .source import Source
 from .text import SECOND, counted, quoted
@@ -33,13 +33,11 @@ class Traffic:
                 self._open(source)
         if not self.logs:
             raise InputError("the input is empty")
-        self.first_log = next(iter(self.logs.values()))
-        self.choice = self.first_log.choice
+        self.choice = next(iter(self.logs.values())).plan.choice
         for source, log in self.logs.items():
-            if list(log.choice.costs) != list(self.choice.costs) or bool(log.choice.key) != bool(
-                self.choice.key
-            ):
-                raise InputError(f"{source.name} has {log.choice}, but the first file has {self.choice}")
+            choice = log.plan.choice
+            if list(choice.costs) != list(self.choice.costs) or bool(choice.key) != bool(self.choice.key):
+                raise InputError(f"{source.name} has {choice}, but the first file has {self.choice}")
 
     def _open(self, source: Source) -> None:
         lines = source.lines()
@@ -49,9 +47,10 @@ class Traffic:
             if not any(map(str.strip, lines)):
                 return
             raise InputError(f"the first {len(head):,} lines are blank")
-        self.logs[source] = Log(head, self.wishes)
+        plan = Plan(head, self.wishes)
+        self.logs[source] = Log(plan, strict=self.wishes.strict)
         if len(self.sources) > 1:
-            first = next(Log(head, replace(self.wishes, strict=False)).requests(iter(head)), None)
+            first = next(Log(plan, strict=False).requests(iter(head)), None)
             self._starts[source] = first[0] if first else 0
         # Of a thousand files, only those whose time has come are kept open.
         if len(self.sources) == 1 or not source.is_repeatable:
