@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 from ..problems import Flagged
@@ -26,10 +27,16 @@ class JsonLines:
     name = "JSON Lines"
 
     def __init__(self, head: Iterable[str]) -> None:
-        self._paths = {
-            ".".join(path): path for line in head for path in self._leaves(_record(line) or {}, ())
-        }
-        self.columns = list(self._paths)
+        # Parsed only if the file proves to be JSON. An iterator then lets go of the lines.
+        self._head = iter(head)
+
+    @cached_property
+    def _paths(self) -> dict[str, tuple[str, ...]]:
+        return {".".join(path): path for line in self._head for path in self._leaves(_record(line) or {}, ())}
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self._paths)
 
     @classmethod
     def _leaves(cls, record: dict[str, Any], above: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
@@ -80,8 +87,13 @@ class Logfmt:
     name = "logfmt"
 
     def __init__(self, head: Iterable[str], has_time: Callable[[Sequence[str]], bool]) -> None:
-        self.columns = list({name: None for line in head for name in _pairs(line)})
+        # Parsed only if no other format is chosen. An iterator then lets go of the lines.
+        self._head = iter(head)
         self._has_time = has_time
+
+    @cached_property
+    def columns(self) -> list[str]:
+        return list({name: None for line in self._head for name in _pairs(line)})
 
     def fits(self, line: str) -> bool:
         names = list(_pairs(line))
