@@ -2,7 +2,7 @@ import { checkCallback, wrongType } from "./arguments.js";
 import type { MaybePromise } from "./backend.js";
 import type { Decision } from "./decision.js";
 import { Guard } from "./guard.js";
-import type { GuardOptions, LimitsWith, LimitWith } from "./guard-options.js";
+import type { GuardOptions, IgnoringRest, LimitsWith, LimitWith } from "./guard-options.js";
 import { denialResponse, holdUntilSent, hungUpResponse, originOf, withHeaders } from "./web.js";
 
 export { type LimitFetchOptions, limitFetch } from "./client/limit-fetch.js";
@@ -21,7 +21,10 @@ interface Decided {
 /** After its own arguments, each function gets those that the handler has after the request, such as `env`. */
 export interface RateLimitOptions<Rest extends unknown[] = unknown[]> extends GuardOptions<Request, Rest> {
   /** Replaces the plain 429 or 503. Its response gets the limit's headers. */
-  onDenied?: ((request: Request, decision: Decision, ...rest: Rest) => MaybePromise<Response>) | undefined;
+  onDenied?:
+    | ((request: Request, decision: Decision, ...rest: Rest) => MaybePromise<Response>)
+    | IgnoringRest<[Request, Decision], MaybePromise<Response>>
+    | undefined;
   /** The address that a request came from, on a runtime other than Workers, Deno and Bun. */
   address?: ((request: Request, ...rest: Rest) => MaybePromise<string | null | undefined>) | undefined;
 }

@@ -18,12 +18,29 @@ export interface LimitDecision {
 
 type Optional<T> = MaybePromise<T | null | undefined>;
 
+/**
+ * A function that ignores `Rest`, which TypeScript otherwise refuses where `Rest` is generic. The second
+ * signature keeps this type out of the inference of an arrow function's parameters.
+ */
+export interface IgnoringRest<Own extends unknown[], Result> {
+  (...own: Own): Result;
+  <_>(...own: Own): Result;
+}
+
 /** `Rest` is what a fetch handler gets after the request, such as a Worker's `env`. */
 interface LimitOptions<Request, Rest extends unknown[]> {
   /** Default, and if the function gives none: `client`, the client's address in its one spelling. */
-  key?: Key | ((request: Request, client: string, ...rest: Rest) => Optional<Key>) | undefined;
+  key?:
+    | Key
+    | ((request: Request, client: string, ...rest: Rest) => Optional<Key>)
+    | IgnoringRest<[Request, string], Optional<Key>>
+    | undefined;
   /** What a request is charged before its handler runs. Default: 1. */
-  cost?: Cost | ((request: Request, ...rest: Rest) => MaybePromise<Cost>) | undefined;
+  cost?:
+    | Cost
+    | ((request: Request, ...rest: Rest) => MaybePromise<Cost>)
+    | IgnoringRest<[Request], MaybePromise<Cost>>
+    | undefined;
   /** Gives the text of the request's policy, or none for the limiter's own. */
   policy?: ((request: Request, ...rest: Rest) => Optional<string>) | undefined;
   /** Decides, charges and reports, but denies nobody and sends no headers. */
@@ -59,7 +76,10 @@ export interface GuardOptions<Request, Rest extends unknown[] = []>
   extends LimitOptions<Request, Rest>,
     AddressOptions {
   /** Lets a request through uncounted. */
-  exempt?: ((request: Request, client: string, ...rest: Rest) => MaybePromise<boolean>) | undefined;
+  exempt?:
+    | ((request: Request, client: string, ...rest: Rest) => MaybePromise<boolean>)
+    | IgnoringRest<[Request, string], MaybePromise<boolean>>
+    | undefined;
   /** Default: `draft-10`. */
   headers?: HeaderStyle | undefined;
 }

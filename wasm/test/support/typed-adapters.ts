@@ -42,6 +42,22 @@ export const withoutEnv = forFetch("1/s", (request: Request) => new Response(req
   dryRun: "true",
 });
 
+// A wrapper of any handler may give functions that ignore its extra arguments, or ones that take them.
+export function limited<Rest extends unknown[]>(handler: (request: Request, ...rest: Rest) => Response) {
+  const ignoring: RateLimitOptions<Rest> = {
+    key: (request, client) => request.method + client,
+    cost: (request) => request.url.length,
+    exempt: () => false,
+    onDenied: (_, decision) => Response.json(decision.remaining),
+  };
+  const taking: RateLimitOptions<Rest> = {
+    onDenied: (request, _, ...rest) => handler(request, ...rest),
+    // @ts-expect-error
+    cost: (request) => request.url,
+  };
+  return [forFetch("1/s", handler, ignoring), forFetch("1/s", handler, taking)];
+}
+
 new Hono<{ Bindings: Env }>()
   .use(forHono<{ Bindings: Env }>("1/s", { policy: (context) => context.env.PLANS.get("") }))
   .get("/", (context) => context.text(`${context.get("tickgate")?.remaining}`));
