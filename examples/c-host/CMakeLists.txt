@@ -1,5 +1,5 @@
-# cargo xtask dist c
-# cmake -S examples/c-host -B build -DCMAKE_PREFIX_PATH=$PWD/dist/c/$(rustc --print host-tuple)
+# With the C bundle unpacked at BUNDLE:
+# cmake -S examples/c-host -B build -DCMAKE_PREFIX_PATH=BUNDLE
 # cmake --build build
 # tail -f app.log | build/throttle '5/minute; 100/day'
 cmake_minimum_required(VERSION 3.13)

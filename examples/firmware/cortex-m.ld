@@ -1,8 +1,10 @@
-/* A part with 32 kB of flash and 4 kB of RAM. QEMU's microbit and mps2-an386 have more, at these addresses. */
+/* A part with 32 kB of flash and 4 kB of RAM, at the addresses of QEMU's microbit. --defsym changes any of these. */
 MEMORY
 {
-    FLASH (rx) : ORIGIN = 0x00000000, LENGTH = DEFINED(flash_size) ? flash_size : 32K
-    RAM (rw) : ORIGIN = 0x20000000, LENGTH = DEFINED(ram_size) ? ram_size : 4K
+    FLASH (rx) : ORIGIN = DEFINED(flash_origin) ? flash_origin : 0x00000000,
+                 LENGTH = DEFINED(flash_size) ? flash_size : 32K
+    RAM (rw) : ORIGIN = DEFINED(ram_origin) ? ram_origin : 0x20000000,
+               LENGTH = DEFINED(ram_size) ? ram_size : 4K
 }
 
 ENTRY(Reset_Handler)

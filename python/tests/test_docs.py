@@ -1,4 +1,4 @@
-"""Runs the Python blocks of the README and the manual: those of a page in order, as one program."""
+"""Runs the Python blocks of the READMEs and the manual: those of a page in order, as one program."""
 
 import os
 import re
@@ -21,11 +21,12 @@ def program(page):
 
 
 # The page on shared limits needs a Redis server, and runs with those tests.
-OTHERS = {*ROOT.glob("README.md"), *ROOT.glob("docs/*.md")} - {ROOT / "docs/shared-limits.md"}
+READMES = {ROOT / "README.md", ROOT / "python/README.md"}
+OTHERS = {*READMES, *ROOT.glob("docs/*.md")} - {ROOT / "docs/shared-limits.md"}
 PAGES = sorted({ROOT / "docs/python.md", *filter(program, OTHERS)})
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_the_code_on_a_page_runs(page, tmp_path):
     code = program(page)
     assert code

@@ -9,9 +9,11 @@ import { test } from "node:test";
 const ROOT = join(import.meta.dirname, "../..");
 
 // The blocks of shared-limits.md need stores, so the shared limiters' tests run them.
-const pages = ["README.md", ...readdirSync(join(ROOT, "docs")).map((name) => `docs/${name}`)].filter(
-  (page) => page.endsWith(".md") && page !== "docs/shared-limits.md" && existsSync(join(ROOT, page)),
-);
+const pages = [
+  "README.md",
+  "wasm/README.md",
+  ...readdirSync(join(ROOT, "docs")).map((name) => `docs/${name}`),
+].filter((page) => page.endsWith(".md") && page !== "docs/shared-limits.md" && existsSync(join(ROOT, page)));
 
 const blocks = pages.flatMap((page) =>
   [...readFileSync(join(ROOT, page), "utf8").matchAll(/^```js\n(.*?)^```/gms)].map(([, code], index) => ({

@@ -3,13 +3,12 @@
 use anyhow::Result;
 use xshell::{Shell, cmd};
 
+use crate::js;
 use crate::python::{self, NEWEST, OLDEST};
-use crate::{js, tools};
 
 /// The linters of the Python and JavaScript parts cover this code too.
 pub fn test(sh: &Shell) -> Result<()> {
     js::build(sh)?;
-    tools::debian(sh, "redis-server", &["redis-server"])?;
     for (version, only) in [(NEWEST, None), (OLDEST, Some("--only-python"))] {
         let bin = python::testing(sh, version)?;
         cmd!(sh, "{bin}/python python/tests/shared/servers.py redis -- {bin}/pytest --quiet --timeout 120")

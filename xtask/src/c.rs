@@ -1,19 +1,41 @@
 //! The C library: its package, its tests on the host and in QEMU, and its footprint.
 
 mod bench;
+pub mod bundle;
 mod examples;
-mod machine;
-mod package;
+pub mod machine;
+pub mod package;
 mod player;
 mod symbols;
 
 use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
 
-use self::machine::{Machine, output_of};
-use self::package::{HEADER, Package};
+use self::examples::Project;
+use self::machine::{M0, Machine};
+use self::package::HEADER;
 use crate::conformance::Player;
-use crate::tools;
+use crate::system::{
+    ARM_BINUTILS, ARM_GCC, ARM_QEMU, BINUTILS, CMAKE, GXX, MAKE, NEWLIB, Need, PKG_CONFIG, RISCV_BINUTILS,
+    RISCV_GCC, RISCV_QEMU, VALGRIND,
+};
+use crate::tools::{self, output_of};
+
+pub const NEEDS: &[Need] = &[
+    ARM_BINUTILS,
+    ARM_GCC,
+    ARM_QEMU,
+    BINUTILS,
+    CMAKE,
+    GXX,
+    MAKE,
+    NEWLIB,
+    PKG_CONFIG,
+    RISCV_BINUTILS,
+    RISCV_GCC,
+    RISCV_QEMU,
+    VALGRIND,
+];
 
 pub fn test(sh: &Shell) -> Result<()> {
     cmd!(sh, "cargo clippy --quiet -p tickgate-ffi -p tickgate-header --all-targets -- -D warnings").run()?;
@@ -37,11 +59,11 @@ pub fn test(sh: &Shell) -> Result<()> {
         println!("C on {}: the header, the symbols and the API pass", machine.name());
     }
 
-    let [host, m0, m4, _] = &machines;
+    let (host, m0) = (&machines[0], &Machine::emulated(sh, &M0)?);
     uninitialised_memory(sh, host)?;
-    examples::firmware(sh, m0)?;
-    examples::firmware(sh, m4)?;
-    examples::host_program(sh, host)?;
+    // The bundle's tests run the firmware on the other cores.
+    examples::firmware(sh, &Project::of(sh, m0)?, m0)?;
+    examples::host_program(sh, &Project::of(sh, host)?)?;
     examples::beside_another_rust_library(sh, host)?;
     examples::docs(sh, host)?;
     println!("C: the examples and the docs run");
@@ -93,11 +115,4 @@ pub fn players(sh: &Shell) -> Result<Vec<Player>> {
 /// An argument picks the rows to measure, such as `token_bucket`.
 pub fn bench(sh: &Shell, args: &[String]) -> Result<()> {
     bench::run(sh, args.first().map_or("", String::as_str))
-}
-
-pub fn dist(sh: &Shell, target: Option<&str>) -> Result<()> {
-    let host = tools::host(sh)?;
-    let package = Package::build(sh, target.unwrap_or(&host), &tools::root().join("dist/c"))?;
-    println!("{}", package.root.display());
-    Ok(())
 }

@@ -1,12 +1,15 @@
 //! The npm package: building, packing, testing and measuring it.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use xshell::{Shell, cmd};
 
 use crate::conformance::Player;
-use crate::{cache, python, tools};
+use crate::toolchain::{self, WASM};
+use crate::tools::{self, LICENCES, VERSION};
+use crate::{cache, python, system};
 
 /// Where to build wasm-bindgen, so that an install from git can reuse a build of it.
 const GLUE_DIR: &str = "TICKGATE_GLUE_DIR";
@@ -22,14 +25,14 @@ const OTHER_RUNTIMES: &str = r#"{
 /// Installs the development dependencies and builds the package into wasm/dist. Quick if both are fresh.
 pub fn build(sh: &Shell) -> Result<()> {
     let _lock = cache::lock(sh, &tools::scratch("js"), "build")?;
+    system::require(sh, &[system::NPM])?;
     // npm has installed them itself before it runs `prepare`.
     if !is_preparing() {
         unless_fresh(sh, "dependencies", &["package-lock.json".into()], "node_modules", || {
-            let verb = if sh.path_exists("node_modules") { "install" } else { "ci" };
-            Ok(cmd!(sh, "npm {verb} --ignore-scripts --no-audit --no-fund").run()?)
+            install_dependencies(sh)
         })?;
     }
-    let (cargo, profiles) = tools::cross_build(sh, "wasm32-unknown-unknown")?;
+    let (cargo, profiles) = toolchain::cross_build(sh, WASM)?;
     cargo.args(["--quiet", "--package", "tickgate-wasm", "--profile", "wasm"]).quiet().run()?;
     let module = profiles.join("wasm/tickgate_wasm.wasm");
     let sources = [module.clone(), "wasm/glue/src".into(), file!().into()];
@@ -38,6 +41,15 @@ pub fn build(sh: &Shell) -> Result<()> {
     unless_fresh(sh, "bundle", &sources.map(PathBuf::from), "wasm/dist", || {
         Ok(cmd!(sh, "node wasm/build.js").run()?)
     })
+}
+
+/// They go in target/, like all that a task fetches. Node finds them through a link.
+fn install_dependencies(sh: &Shell) -> Result<()> {
+    let folder = sh.create_dir(tools::scratch("js/dependencies"))?;
+    ["package.json", "package-lock.json"].iter().try_for_each(|file| sh.copy_file(file, &folder))?;
+    cmd!(sh, "npm ci --ignore-scripts --no-audit --no-fund --prefix {folder}").run()?;
+    cmd!(sh, "rm -rf node_modules").quiet().run()?;
+    Ok(cmd!(sh, "ln -s target/js/dependencies/node_modules node_modules").quiet().run()?)
 }
 
 /// Writes wasm-bindgen's glue to wasm/generated, and the module's parts to wasm/generated/parts.
@@ -61,11 +73,20 @@ pub fn pack(sh: &Shell) -> Result<PathBuf> {
     build(sh)?;
     let _lock = cache::lock(sh, &tools::scratch("js"), "pack")?;
     let folder = tools::scratch("js/pack");
-    let tarball = folder.join(format!("tickgate-{}.tgz", env!("CARGO_PKG_VERSION")));
-    let contents = ["wasm/dist", "package.json", "README.md"].map(PathBuf::from);
+    let tarball = folder.join(format!("tickgate-{VERSION}.tgz"));
+    let files = [&["package.json", "wasm/README.md"][..], &LICENCES].concat();
+    let contents: Vec<_> = files.iter().chain(&["wasm/dist"]).map(PathBuf::from).collect();
     unless_fresh(sh, "pack", &contents, &tarball, || {
+        // npm takes the README beside package.json, and at the root that is the whole project's.
+        let stage = sh.create_temp_dir()?;
+        files.iter().try_for_each(|file| sh.copy_file(file, stage.path()))?;
+        let inner = sh.create_dir(stage.path().join("wasm"))?;
+        cmd!(sh, "cp -R wasm/dist {inner}").quiet().run()?;
         sh.create_dir(&folder)?;
-        Ok(cmd!(sh, "npm pack --silent --ignore-scripts --pack-destination {folder}").run()?)
+        let _inside = sh.push_dir(stage.path());
+        // Both are for building it, which its users cannot and need not do.
+        cmd!(sh, "npm pkg delete scripts devDependencies").quiet().run()?;
+        Ok(cmd!(sh, "npm pack --silent --pack-destination {folder}").quiet().ignore_stdout().run()?)
     })?;
     Ok(tarball)
 }
@@ -82,20 +103,13 @@ pub fn install(sh: &Shell, folder: &Path) -> Result<()> {
     Ok(cmd!(sh, "npm install --silent --no-save --no-audit --no-fund {tarball}").run()?)
 }
 
-pub fn dist(sh: &Shell) -> Result<()> {
-    if is_preparing() {
-        return build(sh);
-    }
-    let folder = sh.create_dir("dist")?;
-    Ok(sh.copy_file(pack(sh)?, folder)?)
-}
-
 pub fn test(sh: &Shell) -> Result<()> {
     // Building also checks the types.
     let tarball = pack(sh)?;
     std::thread::scope(|scope| {
         // Both spend much of their time waiting for downloads, or on one core.
-        let from_git = scope.spawn(|| test_git_install(&Shell::new()?));
+        let url = format!("git+file://{}", tools::root().display());
+        let from_git = scope.spawn(move || check_install(&Shell::new()?, url.as_ref()));
         lint(sh, &tarball)?;
         test_package(sh)?;
         from_git.join().expect("the install from git does not panic")
@@ -120,19 +134,19 @@ fn test_package(sh: &Shell) -> Result<()> {
     files.retain(|file| file.to_string_lossy().ends_with(".test.js"));
     cmd!(sh, "node --test --test-reporter=spec --test-concurrency=2 --test-timeout=240000 {files...}")
         .env("PROJECT", project.path())
-        .env("CHROMIUM", tools::debian(sh, "chromium", &["chromium"])?)
+        .env("CHROMIUM", tools::locate("chromium")?)
         .env("PYTHON", python::venv(sh, "plain", &[])?.join("python"))
         .env("RUNTIMES", other_runtimes(sh)?)
         .run()?;
     Ok(())
 }
 
-/// Installs the last commit as a user would, which builds it in a clone.
-fn test_git_install(sh: &Shell) -> Result<()> {
-    let (project, root) = (sh.create_temp_dir()?, tools::root());
+/// Installs a tarball or a git URL in a new project, as a user would, and uses it.
+pub fn check_install(sh: &Shell, source: &OsStr) -> Result<()> {
+    let project = sh.create_temp_dir()?;
     let _inside = sh.push_dir(project.path());
     sh.write_file("package.json", "{}")?;
-    cmd!(sh, "npm install --no-audit --no-fund --prefer-offline --allow-git=root git+file://{root}")
+    cmd!(sh, "npm install --no-audit --no-fund --prefer-offline --allow-git=root {source}")
         .env(GLUE_DIR, glue_dir())
         .envs(NO_DEBUG_INFO)
         .env_remove("CARGO_TARGET_DIR")
@@ -140,7 +154,7 @@ fn test_git_install(sh: &Shell) -> Result<()> {
     let script =
         "const limiter = new (require('tickgate').Limiter)('1/day'); `${[limiter.allow(), limiter.allow()]}`";
     let verdicts = cmd!(sh, "node --print {script}").read()?;
-    ensure!(verdicts == "true,false", "the package from git answered {verdicts}");
+    ensure!(verdicts == "true,false", "the package from {source:?} answered {verdicts}");
     Ok(())
 }
 
@@ -171,7 +185,8 @@ pub fn bench(sh: &Shell, args: &[String]) -> Result<()> {
     Ok(cmd!(sh, "node wasm/bench/main.js {args...}").quiet().run()?)
 }
 
-fn is_preparing() -> bool {
+/// Whether npm is running the script that builds an install from git.
+pub fn is_preparing() -> bool {
     std::env::var_os("npm_lifecycle_event").is_some_and(|event| event == "prepare")
 }
 

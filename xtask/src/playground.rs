@@ -13,7 +13,7 @@ const SOURCE: &str = "examples/playground";
 /// The linter of the JavaScript part covers this code too.
 pub fn test(sh: &Shell) -> Result<()> {
     let site = build(sh)?;
-    let chromium = tools::debian(sh, "chromium", &["chromium"])?;
+    let chromium = tools::locate("chromium")?;
     let test = cmd!(sh, "node --test {SOURCE}/page.test.js");
     Ok(test.env("CHROMIUM", chromium).env("SITE", site).run()?)
 }

@@ -1,18 +1,17 @@
-//! The Python package: its checks, its benchmark and its distribution.
+//! The Python package: its checks and its benchmarks.
 
 mod environment;
-mod installs;
+pub mod installs;
+pub mod packages;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
-pub use environment::venv;
+use anyhow::{Result, ensure};
 use environment::venv_on;
-pub use environment::{NEWEST, OLDEST};
+pub use environment::{NEWEST, OLDEST, is_available, venv};
 use xshell::{Shell, cmd};
 
 use crate::conformance::Player;
-use crate::tools;
 
 const TESTING: &[&str] = &[
     "anthropic",
@@ -48,6 +47,7 @@ const LINTING: &[&str] = &[
     "djangorestframework-stubs",
     "fastapi",
     "flask",
+    "griffelib==2.5.0",
     "httpx",
     "httpx2",
     "redis",
@@ -65,10 +65,10 @@ pub fn test(sh: &Shell) -> Result<()> {
         let files = sh.read_dir("python/tests")?.into_iter().filter(|path| is_test_file(path));
         cmd!(sh, "{bin}/pytest --quiet --timeout 120 {only...}").args(files).quiet().run()?;
     }
-    installs::check(sh)
+    Ok(())
 }
 
-/// The `bin` folder of the environment in which CPython `version` is tested.
+/// The programs of the environment in which CPython `version` is tested.
 pub fn testing(sh: &Shell, version: &str) -> Result<PathBuf> {
     let declared = sh.read_file("pyproject.toml")?;
     let mut frameworks = Vec::new();
@@ -81,6 +81,11 @@ pub fn testing(sh: &Shell, version: &str) -> Result<PathBuf> {
     venv_on(sh, version, "test", &packages)
 }
 
+/// The programs of the environment that has the linters, and the frameworks whose types they need.
+pub fn linting(sh: &Shell) -> Result<PathBuf> {
+    venv_on(sh, NEWEST, "lint", LINTING)
+}
+
 fn is_test_file(path: &Path) -> bool {
     path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"test_"))
 }
@@ -88,7 +93,7 @@ fn is_test_file(path: &Path) -> bool {
 fn lint(sh: &Shell) -> Result<()> {
     let clippy = cmd!(sh, "cargo clippy --quiet --package tickgate-python -- -D warnings");
     environment::sharing_builds(sh, clippy)?.run()?;
-    let bin = venv_on(sh, NEWEST, "lint", LINTING)?;
+    let bin = linting(sh)?;
     cmd!(sh, "{bin}/ruff check").run()?;
     cmd!(sh, "{bin}/ruff format --check").run()?;
     cmd!(sh, "{bin}/mypy --python-version {OLDEST}").run()?;
@@ -121,20 +126,4 @@ pub fn clients(sh: &Shell, args: &[String]) -> Result<()> {
     let packages = ["aiolimiter", "anthropic", "httpx", "openai", "requests", "uvicorn"];
     let bin = venv_on(sh, NEWEST, "clients", &packages)?;
     Ok(cmd!(sh, "{bin}/python python/benches/clients {args...}").quiet().run()?)
-}
-
-pub fn dist(sh: &Shell) -> Result<()> {
-    let dist = sh.create_dir(tools::root().join("dist"))?;
-    for package in [environment::wheel(sh)?, sdist(sh)?] {
-        sh.copy_file(&package, &dist)?;
-        println!("{}", dist.join(package.file_name().unwrap_or_default()).display());
-    }
-    Ok(())
-}
-
-fn sdist(sh: &Shell) -> Result<PathBuf> {
-    let (bin, folder) = (environment::build_tools(sh)?, environment::scratch("sdist"));
-    sh.remove_path(&folder)?;
-    cmd!(sh, "{bin}/maturin sdist --out {folder}").run()?;
-    sh.read_dir(folder)?.pop().context("maturin built no sdist")
 }

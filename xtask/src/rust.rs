@@ -3,9 +3,9 @@
 use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
 
+use crate::toolchain::{self, WASM};
 use crate::tools;
 
-const WASM: &str = "wasm32-unknown-unknown";
 const BARE_TARGETS: [&str; 3] = ["thumbv6m-none-eabi", "riscv32imc-unknown-none-elf", WASM];
 
 /// Crates that stand outside the workspace.
@@ -75,7 +75,7 @@ fn examples(sh: &Shell) -> Result<()> {
 
 fn link_without_allocator(sh: &Shell) -> Result<()> {
     let build = |target| -> Result<_> {
-        Ok(tools::cross_build(sh, target)?.0.args([
+        Ok(toolchain::cross_build(sh, target)?.0.args([
             "--quiet",
             "--manifest-path",
             "core/link-check/Cargo.toml",
@@ -92,7 +92,6 @@ fn link_without_allocator(sh: &Shell) -> Result<()> {
 
 /// A short, seeded run. For a long one: `cargo fuzz run parsers`, in core/.
 fn fuzz(sh: &Shell) -> Result<()> {
-    tools::debian(sh, "c++", &["g++"])?;
     let corpus = sh.create_temp_dir()?;
     let (corpus, folder) = (corpus.path(), tools::scratch("side"));
     for version in 1..=2 {

@@ -8,7 +8,7 @@ use anyhow::Result;
 use xshell::{Cmd, Shell, cmd};
 
 use crate::conformance::Player;
-use crate::{js, python, tokio, tools};
+use crate::{js, python, system, tokio, tools};
 
 const PACKAGES: &[&str] = &[
     "fakeredis[lua]==2.42.1",
@@ -33,9 +33,9 @@ struct Setup {
 
 impl Setup {
     fn new(sh: &Shell) -> Result<Self> {
+        system::require(sh, &[system::REDIS])?;
         js::build(sh)?;
         let (sh, python) = (sh.clone(), python::venv(sh, "shared", PACKAGES)?.join("python"));
-        tools::debian(&sh, "redis-server", &["redis-server"])?;
         if tools::find("valkey-server").is_none() {
             // Last, since the folder also has Valkey under the name redis-server.
             let (valkey, path) = (tools::conda(&sh, "valkey", &["valkey-server"])?, sh.var("PATH")?);

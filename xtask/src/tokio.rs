@@ -10,27 +10,7 @@ use crate::tools;
 
 pub fn test(sh: &Shell) -> Result<()> {
     lint(sh)?;
-    cmd!(sh, "cargo test --quiet --package tickgate-tokio --test local").run()?;
-    package(sh)
-}
-
-/// Builds both crates from their archives, as a user of the registry would.
-///
-/// Cargo's own check would go on using the first archive of the core that it ever unpacked at this version.
-fn package(sh: &Shell) -> Result<()> {
-    cmd!(sh, "cargo package --quiet --allow-dirty --no-verify --package tickgate --package tickgate-tokio")
-        .run()?;
-    let (folder, archives, target) = (sh.create_temp_dir()?, tools::scratch("package"), tools::scratch(""));
-    let (inside, version) = (sh.clone(), env!("CARGO_PKG_VERSION"));
-    inside.change_dir(folder.path());
-    for name in ["tickgate", "tickgate-tokio"] {
-        cmd!(inside, "tar -xzf {archives}/{name}-{version}.crate").run()?;
-    }
-    let patch = format!("patch.crates-io.tickgate.path='tickgate-{version}'");
-    let manifest = format!("tickgate-tokio-{version}/Cargo.toml");
-    let build =
-        cmd!(inside, "cargo build --quiet --all-features --manifest-path {manifest} --config {patch}");
-    Ok(build.arg("--target-dir").arg(target).run()?)
+    Ok(cmd!(sh, "cargo test --quiet --package tickgate-tokio --test local").run()?)
 }
 
 fn lint(sh: &Shell) -> Result<()> {

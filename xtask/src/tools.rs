@@ -1,14 +1,15 @@
-//! Finds the programs and toolchains that tasks need, and installs those that are missing.
+//! Where things are, and programs that are fetched into target/.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use xshell::{Cmd, Shell, cmd};
 
 use crate::cache;
 
-/// conda-forge has no wasm32 standard library for every release; it has one for this.
-const CONDA_RUST: &str = "1.96.0";
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+pub const LICENCES: [&str; 2] = ["LICENSE-APACHE", "LICENSE-MIT"];
 
 pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask lies in the workspace")
@@ -28,70 +29,55 @@ pub fn find(program: &str) -> Option<PathBuf> {
     which::which(program).ok()
 }
 
-/// The path of `program`. If it is missing, installs these Debian `packages` or fails naming them.
-pub fn debian(sh: &Shell, program: &str, packages: &[&str]) -> Result<PathBuf> {
-    if find(program).is_none() {
-        apt_install(sh, packages).with_context(|| format!("{program} is missing"))?;
-    }
-    find(program).with_context(|| format!("{program} is still not on PATH"))
-}
-
-pub fn apt_install(sh: &Shell, packages: &[&str]) -> Result<()> {
-    let advice = || format!("install it; on Debian: apt-get install {}", packages.join(" "));
-    find("apt-get").with_context(advice)?;
-    let _lock = cache::lock(sh, &scratch("tools"), "apt")?;
-    let sudo = &if cmd!(sh, "id -u").read()? == "0" { None } else { Some("sudo") };
-    cmd!(sh, "env {sudo...} apt-get update -qq").run().with_context(advice)?;
-    let install = cmd!(sh, "env {sudo...} env DEBIAN_FRONTEND=noninteractive apt-get install -qqy");
-    install.arg("--no-install-recommends").args(packages).run().with_context(advice)
+pub fn locate(program: &str) -> Result<PathBuf> {
+    find(program).with_context(|| format!("{program} is not on PATH"))
 }
 
 /// The `bin` folder of an environment called `name`, with these conda-forge `packages`.
 pub fn conda(sh: &Shell, name: &str, packages: &[&str]) -> Result<PathBuf> {
     let _lock = cache::lock(sh, &scratch("tools"), "conda")?;
     let prefix = scratch("tools").join(name);
-    let complete = prefix.join(".complete");
-    if !complete.exists() {
+    cache::unless_done(sh, &prefix.join(".packages"), &packages.join(" "), || {
         if find("micromamba").is_none() {
-            bail!("{name} is missing: install it, or micromamba to have {} fetched", packages.join(" "));
+            bail!("micromamba is missing, and is needed to fetch {} into target/", packages.join(" "));
         }
         sh.remove_path(&prefix)?;
-        cmd!(sh, "micromamba create --quiet --yes --prefix {prefix} --channel conda-forge {packages...}")
-            .run()?;
-        sh.write_file(complete, "")?;
-    }
+        let create = cmd!(sh, "micromamba create --quiet --yes --prefix {prefix} --channel conda-forge");
+        Ok(create.args(packages).run()?)
+    })?;
     Ok(prefix.join("bin"))
 }
 
-/// A `cargo build --target TARGET` to add arguments to, and the folder that holds its profiles.
-///
-/// It uses the target if it is installed, else conda-forge's toolchain, else asks rustup for it.
-pub fn cross_build<'sh>(sh: &'sh Shell, target: &str) -> Result<(Cmd<'sh>, PathBuf)> {
-    let installed = Path::new(&cmd!(sh, "rustc --print target-libdir --target {target}").read()?).exists();
-    if installed || find("micromamba").is_none() {
-        if !installed {
-            let _lock = cache::lock(sh, &scratch("tools"), "rustup")?;
-            cmd!(sh, "rustup target add {target}").run()?;
-        }
-        let folder = root().join("target");
-        return Ok((cmd!(sh, "cargo build --target {target} --target-dir {folder}"), folder.join(target)));
-    }
-    let packages =
-        ["rust", "rust-std-wasm32-unknown-unknown", "rust-src"].map(|name| format!("{name}={CONDA_RUST}"));
-    let bin = conda(sh, &format!("rust-{CONDA_RUST}"), &packages.each_ref().map(String::as_str))?;
-    // A second toolchain would invalidate the first one's builds in a shared folder.
-    let folder = scratch("cross");
-    let mut build = cmd!(sh, "{bin}/cargo build --target {target} --target-dir {folder}")
-        .env("PATH", path_with(&bin)?)
-        .env("RUSTC", bin.join("rustc"));
-    if target != "wasm32-unknown-unknown" {
-        build = build.env("RUSTC_BOOTSTRAP", "1").arg("-Zbuild-std=core");
-    }
-    Ok((build, folder.join(target)))
-}
-
 /// `PATH`, with `folder` first.
-fn path_with(folder: &Path) -> Result<std::ffi::OsString> {
+pub fn path_with(folder: &Path) -> Result<OsString> {
     let path = std::env::var_os("PATH").unwrap_or_default();
     Ok(std::env::join_paths([folder.to_owned()].into_iter().chain(std::env::split_paths(&path)))?)
+}
+
+/// Runs `command`, and returns its output. A failure shows the end of what it printed.
+pub fn output_of(command: Cmd<'_>) -> Result<String> {
+    let text = command.to_string();
+    let output = command.ignore_status().output()?;
+    let (out, err) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+    let last = &out[out.rmatch_indices('\n').nth(20).map_or(0, |(index, _)| index)..];
+    if !output.status.success() {
+        bail!("`{text}` ended with {}\n{last}\n{err}", output.status);
+    }
+    Ok(out.into_owned())
+}
+
+/// Runs `command`, which must fail, and returns all that it printed.
+pub fn failure_of(command: Cmd<'_>) -> Result<String> {
+    let text = command.to_string();
+    let output = command.ignore_status().output()?;
+    ensure!(!output.status.success(), "`{text}` should have failed");
+    Ok(String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned())
+}
+
+/// Runs `command`, which must fail and give `cause`, however it wraps its lines.
+pub fn expect_failure(command: Cmd<'_>, cause: &str) -> Result<()> {
+    let said = failure_of(command)?;
+    let unwrapped = said.split_whitespace().collect::<Vec<_>>().join(" ");
+    ensure!(unwrapped.contains(cause), "a failure did not say {cause:?}:\n{said}");
+    Ok(())
 }

@@ -3,8 +3,9 @@
 use anyhow::{Context, Result, bail, ensure};
 use xshell::{Shell, cmd};
 
-use super::machine::{M0, M4, Machine, memory, output_of};
+use super::machine::{M0, M4, Machine, memory};
 use super::package;
+use crate::tools::output_of;
 
 /// The C that ffi/bench/probe.c takes as STATE, SET_UP and ASK.
 struct Case {

@@ -5,21 +5,27 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use xshell::{Shell, TempDir, cmd};
 
-use super::machine::{Machine, STRICT, output_of};
+use super::machine::{Machine, STRICT};
 use super::symbols;
-use crate::tools;
+use crate::tools::{self, output_of};
 
-/// A temporary folder with a copy of a machine's package.
-struct Project {
+/// A temporary folder, and the package that it builds with.
+pub struct Project {
     folder: TempDir,
+    package: PathBuf,
 }
 
 impl Project {
-    fn new(sh: &Shell, machine: &Machine) -> Result<Self> {
-        let project = Self { folder: sh.create_temp_dir()? };
-        let (from, to) = (&machine.package.root, sh.create_dir(project.path("tickgate"))?);
-        cmd!(sh, "cp -R {from}/include {from}/lib {to}").quiet().run()?;
-        Ok(project)
+    /// With a copy of `machine`'s own package.
+    pub fn of(sh: &Shell, machine: &Machine) -> Result<Self> {
+        let folder = sh.create_temp_dir()?;
+        let package = folder.path().join("tickgate");
+        machine.package.copy_to(sh, &package)?;
+        Ok(Self { folder, package })
+    }
+
+    pub fn with_package(sh: &Shell, package: &Path) -> Result<Self> {
+        Ok(Self { folder: sh.create_temp_dir()?, package: package.into() })
     }
 
     fn path(&self, name: &str) -> PathBuf {
@@ -28,10 +34,8 @@ impl Project {
 
     /// Copies an example in and builds it with CMake, in the folder that it returns.
     fn cmake(&self, sh: &Shell, example: &str, options: &[&str]) -> Result<PathBuf> {
-        for program in ["cmake", "make"] {
-            tools::debian(sh, program, &["cmake", "make"])?;
-        }
-        let (source, build, package) = (self.path("source"), self.path("build"), self.path("tickgate"));
+        let (source, build, package) = (self.path("source"), self.path("build"), &self.package);
+        [&source, &build].iter().try_for_each(|folder| sh.remove_path(folder))?;
         cmd!(sh, "cp -R examples/{example} {source}").quiet().run()?;
         let configure = cmd!(sh, "cmake -S {source} -B {build} -DCMAKE_PREFIX_PATH={package} {options...}");
         output_of(configure.arg("-DCMAKE_COMPILE_WARNING_AS_ERROR=ON"))?;
@@ -39,10 +43,9 @@ impl Project {
         Ok(build)
     }
 
-    /// Compiles with the flags that pkg-config gives, which choose the shared library, and runs.
-    fn run_with_pkg_config(&self, sh: &Shell, source: &Path, flags: &[&str]) -> Result<()> {
-        tools::debian(sh, "pkg-config", &["pkg-config"])?;
-        let (lib, program) = (self.path("tickgate/lib"), self.path("program"));
+    /// Compiles with the flags that pkg-config gives, which choose the shared library in `lib`, and runs.
+    pub fn run_with_pkg_config(&self, sh: &Shell, lib: &str, source: &Path, flags: &[&str]) -> Result<()> {
+        let (lib, program) = (self.package.join(lib), self.path("program"));
         let found =
             cmd!(sh, "pkg-config --cflags --libs tickgate").env("PKG_CONFIG_PATH", lib.join("pkgconfig"));
         let found = found.read()?;
@@ -52,13 +55,11 @@ impl Project {
     }
 }
 
-pub fn firmware(sh: &Shell, machine: &Machine) -> Result<()> {
-    if cmd!(sh, "arm-none-eabi-gcc -print-file-name=nano.specs").read()? == "nano.specs" {
-        tools::apt_install(sh, &["libnewlib-arm-none-eabi"])?;
-    }
-    let cpu = format!("-DCPU_FLAGS={}", machine.board.context("firmware needs a board")?.cpu_flags.join(";"));
-    let project = Project::new(sh, machine)?;
-    let build = project.cmake(sh, "firmware", &["--toolchain=arm-none-eabi.cmake", &cpu])?;
+pub fn firmware(sh: &Shell, project: &Project, machine: &Machine) -> Result<()> {
+    let board = machine.board.context("firmware needs a board")?;
+    let cpu = format!("-DCPU_FLAGS={}", board.cpu_flags.join(";"));
+    let addresses = format!("-DCMAKE_EXE_LINKER_FLAGS={}", board.addresses.unwrap_or_default());
+    let build = project.cmake(sh, "firmware", &["--toolchain=arm-none-eabi.cmake", &cpu, &addresses])?;
     let firmware = build.join("firmware.elf");
     symbols::check_firmware(sh, machine, &firmware)?;
 
@@ -77,9 +78,8 @@ pub fn firmware(sh: &Shell, machine: &Machine) -> Result<()> {
     Ok(())
 }
 
-pub fn host_program(sh: &Shell, host: &Machine) -> Result<()> {
+pub fn host_program(sh: &Shell, project: &Project) -> Result<()> {
     for library in ["tickgate::tickgate", "tickgate::shared"] {
-        let project = Project::new(sh, host)?;
         let throttle =
             project.cmake(sh, "c-host", &[&format!("-DTICKGATE_LIBRARY={library}")])?.join("throttle");
         let passed = output_of(cmd!(sh, "{throttle} 2/day").stdin("disk 1\ndisk 2\nfan 1\ndisk 3\nfan 2\n"))?;
@@ -105,11 +105,14 @@ pub fn beside_another_rust_library(sh: &Shell, host: &Machine) -> Result<()> {
     Ok(())
 }
 
-/// Runs each C block of the README and the docs. One without a `main` is the body of one.
+/// Runs each C block of the READMEs and the docs. One without a `main` is the body of one.
 pub fn docs(sh: &Shell, host: &Machine) -> Result<()> {
-    let project = Project::new(sh, host)?;
+    let project = Project::of(sh, host)?;
     let mut count = 0;
-    let pages = sh.read_dir("docs")?.into_iter().chain([tools::root().join("README.md")]);
+    let pages = sh
+        .read_dir("docs")?
+        .into_iter()
+        .chain(["README.md", "ffi/README.md"].map(|page| tools::root().join(page)));
     for page in pages.filter(|page| page.is_file() && page.extension().is_some_and(|kind| kind == "md")) {
         let text = sh.read_file(&page)?;
         for block in text.split("```c\n").skip(1).filter_map(|rest| rest.split("```").next()) {
@@ -118,8 +121,13 @@ pub fn docs(sh: &Shell, host: &Machine) -> Result<()> {
             let wrapped = format!("{}\nint main(void) {{\n{}\n}}\n", includes.join("\n"), body.join("\n"));
             let source = project.path("block.c");
             sh.write_file(&source, if block.contains("int main(") { block } else { &wrapped })?;
-            (project.run_with_pkg_config(sh, &source, &["-std=c11", "-pthread", "-include", "tickgate.h"]))
-                .with_context(|| format!("in {}:\n{block}", page.display()))?;
+            (project.run_with_pkg_config(
+                sh,
+                "lib",
+                &source,
+                &["-std=c11", "-pthread", "-include", "tickgate.h"],
+            ))
+            .with_context(|| format!("in {}:\n{block}", page.display()))?;
             count += 1;
         }
     }

@@ -2,22 +2,24 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use xshell::{Cmd, Shell, cmd};
 
 use super::package::Package;
-use crate::tools;
+use crate::system::{self, ARM_GCC, ARM_QEMU, GXX, Need, RISCV_GCC, RISCV_QEMU, VALGRIND};
+use crate::tools::{self, output_of};
 
 pub const STRICT: [&str; 4] = ["-Wall", "-Wextra", "-pedantic", "-Werror"];
 
 pub struct Board {
     pub name: &'static str,
-    target: &'static str,
+    pub target: &'static str,
     pub cpu_flags: &'static [&'static str],
     /// Start-up code and a linker script.
     start: [&'static str; 2],
-    /// The Debian packages of the compiler and the emulator.
-    packages: &'static [&'static str],
+    /// A linker flag, if its memory is not where the linker script has it.
+    pub addresses: Option<&'static str>,
+    needs: &'static [Need],
     qemu: &'static str,
     model: &'static str,
 }
@@ -29,9 +31,18 @@ pub const M0: Board = Board {
     target: "thumbv6m-none-eabi",
     cpu_flags: &["-mcpu=cortex-m0"],
     start: CORTEX_M,
-    packages: &["gcc-arm-none-eabi", "libnewlib-arm-none-eabi", "qemu-system-arm"],
+    addresses: None,
+    needs: &[ARM_GCC, ARM_QEMU],
     qemu: "qemu-system-arm",
     model: "microbit",
+};
+
+pub const M3: Board = Board {
+    name: "Cortex-M3",
+    target: "thumbv7m-none-eabi",
+    cpu_flags: &["-mcpu=cortex-m3"],
+    model: "mps2-an385",
+    ..M0
 };
 
 pub const M4: Board = Board {
@@ -42,16 +53,30 @@ pub const M4: Board = Board {
     ..M0
 };
 
+pub const M33: Board = Board {
+    name: "Cortex-M33",
+    target: "thumbv8m.main-none-eabihf",
+    cpu_flags: &["-mcpu=cortex-m33", "-mfloat-abi=hard", "-mfpu=fpv5-sp-d16"],
+    // It starts in the secure state.
+    addresses: Some("-Wl,--defsym=flash_origin=0x10000000,--defsym=ram_origin=0x38000000"),
+    model: "mps2-an505",
+    ..M0
+};
+
 pub const RV32: Board = Board {
     name: "RV32IMC",
     target: "riscv32imc-unknown-none-elf",
     // GCC has no libgcc for rv32imc itself; these flags choose one that it can run.
     cpu_flags: &["-march=rv32im", "-mabi=ilp32"],
     start: ["ffi/tests/support/riscv.S", "-Tffi/tests/support/riscv.ld"],
-    packages: &["gcc-riscv64-unknown-elf", "qemu-system-misc"],
+    addresses: None,
+    needs: &[RISCV_GCC, RISCV_QEMU],
     qemu: "qemu-system-riscv32",
     model: "virt,firmware=none",
 };
+
+/// Each is tested, and has a library in the bundle.
+pub const BOARDS: [&Board; 5] = [&M0, &M3, &M4, &M33, &RV32];
 
 /// The tests need more flash than a micro:bit has, and the vectors more RAM.
 const TEST_FLASH: u32 = 512 << 10;
@@ -66,34 +91,32 @@ pub fn memory(flash: u32, ram: u32, stack: u32) -> String {
 pub struct Machine {
     pub board: Option<&'static Board>,
     pub package: Package,
-}
-
-/// Runs `command`, and returns its output. A failure shows the end of what it printed.
-pub fn output_of(command: Cmd<'_>) -> Result<String> {
-    let text = command.to_string();
-    let output = command.ignore_status().output()?;
-    let (out, err) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
-    let last = &out[out.rmatch_indices('\n').nth(20).map_or(0, |(index, _)| index)..];
-    ensure!(output.status.success(), "`{text}` ended with {}\n{last}\n{err}", output.status);
-    Ok(out.into_owned())
+    /// The tree whose header and tests it compiles.
+    pub sources: PathBuf,
 }
 
 impl Machine {
     pub fn host(sh: &Shell) -> Result<Self> {
-        tools::debian(sh, "g++", &["g++"])?;
-        tools::debian(sh, "valgrind", &["valgrind"])?;
-        Ok(Self { board: None, package: Package::build(sh, &tools::host(sh)?, &tools::scratch("c"))? })
+        system::require(sh, &[GXX, VALGRIND])?;
+        Ok(Self {
+            board: None,
+            package: Package::built(sh, &tools::host(sh)?)?,
+            sources: tools::root().into(),
+        })
     }
 
     pub fn emulated(sh: &Shell, board: &'static Board) -> Result<Self> {
-        tools::debian(sh, board.qemu, board.packages)?;
-        let package = Package::build(sh, board.target, &tools::scratch("c"))?;
-        tools::debian(sh, &package.tool("gcc"), board.packages)?;
-        Ok(Self { board: Some(board), package })
+        system::require(sh, board.needs)?;
+        Ok(Self {
+            board: Some(board),
+            package: Package::built(sh, board.target)?,
+            sources: tools::root().into(),
+        })
     }
 
-    pub fn all(sh: &Shell) -> Result<[Self; 4]> {
-        Ok([Self::host(sh)?, Self::emulated(sh, &M0)?, Self::emulated(sh, &M4)?, Self::emulated(sh, &RV32)?])
+    /// The host, and then the boards.
+    pub fn all(sh: &Shell) -> Result<Vec<Self>> {
+        [Self::host(sh)].into_iter().chain(BOARDS.map(|board| Self::emulated(sh, board))).collect()
     }
 
     pub fn name(&self) -> &'static str {
@@ -107,7 +130,7 @@ impl Machine {
 
     /// The compiler, set up for this machine and its header.
     pub fn compiler<'sh>(&self, sh: &'sh Shell) -> Cmd<'sh> {
-        let (gcc, include) = (self.package.tool("gcc"), self.package.include());
+        let (gcc, include) = (self.package.tool("gcc"), self.sources.join("ffi/include"));
         let command = cmd!(sh, "{gcc} {STRICT...} -I{include} -Iexamples/firmware").quiet();
         match self.board {
             Some(board) => command.args(board.cpu_flags).arg("-ffreestanding"),
@@ -120,11 +143,8 @@ impl Machine {
         let program = self.program(name);
         let mut command = self.compiler(sh).arg("-o").arg(&program).args(inputs).arg(self.package.archive());
         if let Some(board) = self.board {
-            command = (command.args(board.start).arg("examples/firmware/console.c")).args([
-                "-nostdlib",
-                "-lgcc",
-                "-Wl,--gc-sections,--fatal-warnings",
-            ]);
+            command = (command.args(board.addresses).args(board.start).arg("examples/firmware/console.c"))
+                .args(["-nostdlib", "-lgcc", "-Wl,--gc-sections,--fatal-warnings"]);
         }
         command.run()?;
         Ok(program)
@@ -132,12 +152,14 @@ impl Machine {
 
     /// Builds a file of ffi/tests.
     pub fn link_test(&self, sh: &Shell, name: &str, flags: &[&str]) -> Result<PathBuf> {
-        let (source, memory) = (format!("ffi/tests/{name}.c"), memory(TEST_FLASH, TEST_RAM, 256 << 10));
+        let tests = self.sources.join("ffi/tests").display().to_string();
+        let (source, support) = (format!("{tests}/{name}.c"), format!("-I{tests}/support"));
+        let memory = memory(TEST_FLASH, TEST_RAM, 256 << 10);
         let platform: &[&str] = match self.board {
             Some(_) => &["ffi/tests/support/board.c", &memory],
             None => &["ffi/tests/support/host.c"],
         };
-        self.link(sh, name, &[&["-std=c99", "-g", "-Iffi/tests/support", &source], platform, flags].concat())
+        self.link(sh, name, &[&["-std=c99", "-g", &support, &source], platform, flags].concat())
     }
 
     /// The command that runs `program`: under valgrind, which sees into the library too, or in QEMU.

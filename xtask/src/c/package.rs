@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use xshell::{Shell, cmd};
 
-use crate::tools;
+use crate::system::{self, Need};
+use crate::tools::{self, LICENCES, VERSION};
+use crate::{cache, toolchain};
 
 const SONAME: &str = concat!("libtickgate.so.", env!("CARGO_PKG_VERSION_MAJOR"));
 
@@ -31,44 +33,73 @@ fn is_hosted(target: &str) -> bool {
     !target.contains("-none")
 }
 
-/// What the names of the GNU tools for `target` start with.
-fn tool_prefix(sh: &Shell, target: &str) -> Result<String> {
+/// What the names of the GNU tools for `target` start with, and their package if it is known.
+pub fn gnu_tools(sh: &Shell, target: &str) -> Result<(String, Option<Need>)> {
     if let Ok(prefix) = sh.var("CROSS_COMPILE") {
-        return Ok(prefix);
+        return Ok((prefix, None));
     }
-    let (prefix, package) = match target.split('-').collect::<Vec<_>>()[..] {
-        [_, "none", "eabi" | "eabihf"] => ("arm-none-eabi-", "binutils-arm-none-eabi"),
+    let (prefix, need) = match target.split('-').collect::<Vec<_>>()[..] {
+        [_, "none", "eabi" | "eabihf"] => ("arm-none-eabi-", system::ARM_BINUTILS),
         [cpu, _, "none", "elf"] if cpu.starts_with("riscv") => {
-            ("riscv64-unknown-elf-", "binutils-riscv64-unknown-elf")
+            ("riscv64-unknown-elf-", system::RISCV_BINUTILS)
         }
-        [_, _, "linux", ..] if target == tools::host(sh)? => ("", "binutils"),
+        [_, _, "linux", ..] if target == tools::host(sh)? => ("", system::BINUTILS),
         _ => bail!(
             "{target} needs GNU tools for ELF: set CROSS_COMPILE to their prefix, such as aarch64-linux-gnu-"
         ),
     };
-    tools::debian(sh, &format!("{prefix}objcopy"), &[package])?;
-    Ok(prefix.into())
+    Ok((prefix.into(), Some(need)))
+}
+
+/// Copies a file of ffi/package into `folder`, with the versions and these `values` filled in.
+pub fn fill_in(sh: &Shell, name: &str, folder: &Path, values: &[(&str, &str)]) -> Result<()> {
+    let versions =
+        [("@VERSION@", VERSION), ("@MAJOR@", env!("CARGO_PKG_VERSION_MAJOR")), ("@SONAME@", SONAME)];
+    let template = sh.read_file(Path::new("ffi/package").join(name))?;
+    let text = versions.iter().chain(values).fold(template, |text, (mark, value)| text.replace(mark, value));
+    Ok(sh.write_file(folder.join(name), text)?)
+}
+
+/// Starts a package at `root` with what is the same for every target.
+pub fn lay_out(sh: &Shell, root: &Path) -> Result<()> {
+    sh.remove_path(root)?;
+    sh.copy_file(HEADER, sh.create_dir(root.join("include"))?)?;
+    LICENCES.iter().chain(&["ffi/README.md"]).try_for_each(|file| sh.copy_file(file, root))?;
+    let cmake = ["tickgate-config.cmake", "tickgate-config-version.cmake"];
+    cmake.iter().try_for_each(|name| fill_in(sh, name, &root.join("lib/cmake/tickgate"), &[]))
 }
 
 impl Package {
-    /// Builds the package for `target` in a folder of that name under `parent`.
-    pub fn build(sh: &Shell, target: &str, parent: &Path) -> Result<Self> {
-        let package = Self { root: parent.join(target), prefix: tool_prefix(sh, target)? };
-        let (build, built) = tools::cross_build(sh, target)?;
+    /// The package for `target`, under target/. Quick if it is fresh.
+    pub fn built(sh: &Shell, target: &str) -> Result<Self> {
+        let (prefix, need) = gnu_tools(sh, target)?;
+        system::require(sh, need.as_slice())?;
+        let (build, built) = toolchain::cross_build(sh, target)?;
         // With an operating system, speed matters more than size. Without one, the profile's "z"
         // does not inline the checks on arguments, which doubles the flash of an algorithm alone.
         let level = if is_hosted(target) { "opt-level=3" } else { "package.tickgate-ffi.opt-level='s'" };
         let level = format!("--config=profile.firmware.{level}");
+        let _lock = cache::lock(sh, &tools::scratch("c"), &target.replace('.', "-"))?;
         build.args(["--quiet", "--package=tickgate-ffi", "--profile=firmware", &level]).quiet().run()?;
 
+        let package = Self { root: tools::scratch("c").join(target), prefix };
+        let archive = built.join("firmware/libtickgate_ffi.a");
+        let sources = [HEADER, "ffi/package", "ffi/README.md", file!()].map(Path::new);
+        let inputs = cache::digest(sh, &[&sources[..], &[&archive]].concat())? + &package.prefix;
+        cache::unless_done(sh, &package.root.join(".inputs"), &inputs, || {
+            package.assemble(sh, target, &archive)
+        })?;
+        Ok(package)
+    }
+
+    fn assemble(&self, sh: &Shell, target: &str, built: &Path) -> Result<()> {
         let work = sh.create_temp_dir()?;
         let object = work.path().join("tickgate.o");
-        package.seal(sh, target, &built.join("firmware/libtickgate_ffi.a"), &object)?;
+        self.seal(sh, target, built, &object)?;
 
-        sh.remove_path(&package.root)?;
-        let lib = sh.create_dir(package.root.join("lib"))?;
-        sh.copy_file(HEADER, sh.create_dir(package.include())?)?;
-        let (ar, gcc, archive) = (package.tool("ar"), package.tool("gcc"), package.archive());
+        lay_out(sh, &self.root)?;
+        let (ar, gcc, archive, lib) =
+            (self.tool("ar"), self.tool("gcc"), self.archive(), self.root.join("lib"));
         cmd!(sh, "{ar} crsD {archive} {object}").quiet().run()?;
         if is_hosted(target) {
             cmd!(sh, "{gcc} -shared -Wl,-soname,{SONAME} -Wl,-z,defs {object} -o {lib}/{SONAME}")
@@ -76,18 +107,14 @@ impl Package {
                 .run()?;
             cmd!(sh, "ln -s {SONAME} {lib}/libtickgate.so").quiet().run()?;
         }
-        for (folder, name) in [
-            ("cmake/tickgate", "tickgate-config.cmake"),
-            ("cmake/tickgate", "tickgate-config-version.cmake"),
-            ("pkgconfig", "tickgate.pc"),
-        ] {
-            let text = (sh.read_file(Path::new("ffi/package").join(name))?)
-                .replace("@VERSION@", env!("CARGO_PKG_VERSION"))
-                .replace("@MAJOR@", env!("CARGO_PKG_VERSION_MAJOR"))
-                .replace("@SONAME@", SONAME);
-            sh.write_file(lib.join(folder).join(name), text)?;
-        }
-        Ok(package)
+        fill_in(sh, "tickgate.pc", &lib.join("pkgconfig"), &[("@PREFIX@", "../..")])
+    }
+
+    /// Copies the package to `root`, without the programs that tests have built in it.
+    pub fn copy_to(&self, sh: &Shell, root: &Path) -> Result<()> {
+        lay_out(sh, root)?;
+        let lib = self.root.join("lib");
+        Ok(cmd!(sh, "cp -RP {lib} {root}").quiet().run()?)
     }
 
     /// Makes one object of what the header's functions reach, in which only they are visible.

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use xshell::{Cmd, Shell, cmd};
 
 use crate::cache::{self, unless_done};
-use crate::tools;
+use crate::{system, tools};
 
 pub const OLDEST: &str = "3.10";
 pub const NEWEST: &str = "3.13";
@@ -18,12 +18,13 @@ const BUILD_TOOLS: &[&str] = &["maturin==1.17.0", "uv>=0.9"];
 
 /// Everything that goes into the wheel.
 const SOURCES: &[&str] = &[
+    "Cargo.lock",
     "Cargo.toml",
-    "README.md",
     "pyproject.toml",
     "core/Cargo.toml",
     "core/src",
     "python/Cargo.toml",
+    "python/README.md",
     "python/src",
     "python/tickgate",
 ];
@@ -32,13 +33,29 @@ pub fn scratch(name: &str) -> PathBuf {
     tools::scratch("python").join(name)
 }
 
+/// The folder of the programs in the virtual environment at `folder`.
+pub fn programs(folder: &Path) -> PathBuf {
+    folder.join(if cfg!(windows) { "Scripts" } else { "bin" })
+}
+
+/// The system's Python, if it is new enough and can make an environment.
+fn of_system(sh: &Shell) -> Option<PathBuf> {
+    let locate = "import ensurepip, sys; assert sys.version_info >= (3, 10); print(sys.executable)";
+    let found = |name: &str| cmd!(sh, "{name} -c {locate}").ignore_stderr().read().ok();
+    ["python3", "python"].into_iter().find_map(found).map(PathBuf::from)
+}
+
+/// Whether there is a Python to build with, or a way to fetch one.
+pub fn is_available(sh: &Shell) -> bool {
+    tools::find("micromamba").is_some() || of_system(sh).is_some()
+}
+
 /// CPython `version`, from PATH, pyenv or conda-forge.
 pub fn interpreter(sh: &Shell, version: &str) -> Result<PathBuf> {
     let name = format!("python{version}");
     if version == ANY {
-        let locate = "import sys; assert sys.version_info >= (3, 10); print(sys.executable)";
-        let found = cmd!(sh, "{name} -c {locate}").ignore_stderr().read();
-        return found.map(PathBuf::from).or_else(|_| interpreter(sh, NEWEST));
+        system::require(sh, &[system::PYTHON])?;
+        return of_system(sh).map_or_else(|| interpreter(sh, NEWEST), Ok);
     }
     // A pyenv shim is on PATH for every version, but runs only the one that is chosen.
     let locate = "import sys; print(sys.executable)";
@@ -49,7 +66,7 @@ pub fn interpreter(sh: &Shell, version: &str) -> Result<PathBuf> {
     }
 }
 
-/// The `bin` folder of an environment called `name`, with `packages` and the current wheel.
+/// The programs of an environment called `name`, with `packages` and the current wheel.
 pub fn venv(sh: &Shell, name: &str, packages: &[&str]) -> Result<PathBuf> {
     venv_on(sh, ANY, name, packages)
 }
@@ -70,33 +87,45 @@ pub fn venv_on(sh: &Shell, version: &str, name: &str, packages: &[&str]) -> Resu
     unless_done(sh, &folder.join(".wheel"), &sources, || {
         Ok(install().arg("--reinstall").arg(&wheel).run()?)
     })?;
-    Ok(folder.join("bin"))
+    Ok(programs(&folder))
 }
 
-/// The wheel of the current sources.
+/// The wheel of the current sources, for systems no older than this one.
 pub fn wheel(sh: &Shell) -> Result<PathBuf> {
     let _lock = lock(sh)?;
     Ok(build_wheel(sh)?.0)
 }
 
-/// The `bin` folder with maturin, pip and uv.
+/// The folder with maturin, uv and a Python that has pip.
 pub fn build_tools(sh: &Shell) -> Result<PathBuf> {
-    let folder = scratch("tools");
-    unless_done(sh, &folder.join(".packages"), &BUILD_TOOLS.join(" "), || {
+    tools_venv(sh, "tools", BUILD_TOOLS)
+}
+
+/// The programs of an environment called `name`, with pip and `packages` but not the wheel.
+pub fn tools_venv(sh: &Shell, name: &str, packages: &[&str]) -> Result<PathBuf> {
+    let (folder, _lock) = (scratch(name), cache::lock(sh, &scratch(""), name)?);
+    let bin = programs(&folder);
+    unless_done(sh, &folder.join(".packages"), &packages.join(" "), || {
         let python = interpreter(sh, ANY)?;
         cmd!(sh, "{python} -m venv --clear {folder}").quiet().run()?;
-        Ok(cmd!(sh, "{folder}/bin/pip install --quiet {BUILD_TOOLS...}").quiet().run()?)
+        let install = cmd!(sh, "{bin}/python -m pip install --quiet --disable-pip-version-check");
+        Ok(install.args(packages).quiet().run()?)
     })?;
-    Ok(folder.join("bin"))
+    Ok(bin)
 }
 
 /// Lets every build of the native module reuse the compiled dependencies, whichever Python asks.
 pub fn sharing_builds<'sh>(sh: &Shell, command: Cmd<'sh>) -> Result<Cmd<'sh>> {
+    let command = command.env("CARGO_TARGET_DIR", scratch("cargo"));
+    // There the module links with an import library, which only the interpreter can find.
+    if cfg!(windows) {
+        return Ok(command);
+    }
     let config = scratch("pyo3.txt");
     if !config.exists() {
         sh.write_file(&config, format!("implementation=CPython\nversion={OLDEST}\nabi3=true\n"))?;
     }
-    Ok(command.env("CARGO_TARGET_DIR", scratch("cargo")).env("PYO3_CONFIG_FILE", config))
+    Ok(command.env("PYO3_CONFIG_FILE", config))
 }
 
 /// Makes a target folder in which only the project's own crates have yet to be built.
@@ -105,6 +134,7 @@ pub fn sharing_builds<'sh>(sh: &Shell, command: Cmd<'sh>) -> Result<Cmd<'sh>> {
 /// an sdist would go unbuilt, and a clone's build would pass for the checkout's.
 pub fn copy_built_dependencies(sh: &Shell, target: &Path) -> Result<()> {
     let (_lock, built) = (lock(sh)?, scratch("cargo/release"));
+    build_wheel(sh)?;
     sh.create_dir(target)?;
     cmd!(sh, "cp -Rp {built} {target}").quiet().run()?;
     let clean = cmd!(sh, "cargo clean --quiet --release --package tickgate --package tickgate-python");
@@ -118,8 +148,8 @@ fn build_wheel(sh: &Shell) -> Result<(PathBuf, String)> {
         let bin = build_tools(sh)?;
         sh.remove_path(&folder)?;
         let _root = sh.push_dir(tools::root());
-        let build =
-            cmd!(sh, "{bin}/maturin build --quiet --release --interpreter {bin}/python --out {folder}");
+        let build = cmd!(sh, "{bin}/maturin build --quiet --release --out {folder} --interpreter")
+            .arg(bin.join("python").with_extension(std::env::consts::EXE_EXTENSION));
         // Standard output belongs to the command that needs the wheel.
         Ok(sharing_builds(sh, build)?.quiet().ignore_stdout().run()?)
     })?;

@@ -1,41 +1,93 @@
 //! Installs the package each way that a user can: with pip, in a new environment, outside the checkout.
 
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
 use anyhow::{Result, ensure};
-use xshell::{Shell, cmd};
+use xshell::{Cmd, Shell, TempDir, cmd};
 
 use super::environment::{self, NEWEST, OLDEST};
-use crate::tools;
+use crate::tools::{self, expect_failure, output_of};
 
-/// Uses the package, and prints the name of everything that is installed.
-const USE_IT: &str = r#"
-from importlib import metadata, resources
+/// A virtual environment with nothing in it.
+struct Empty {
+    folder: TempDir,
+    python: PathBuf,
+}
 
-import tickgate, tickgate.asgi, tickgate.wsgi
-
-limiter = tickgate.Limiter("1/hour")
-assert limiter.acquire("alice") and not limiter.allow("alice")
-assert all((resources.files(tickgate) / name).is_file() for name in ("py.typed", "_native.pyi"))
-print(*(package.name for package in metadata.distributions()))
-"#;
-
-pub fn check(sh: &Shell) -> Result<()> {
-    let wheel = environment::wheel(sh)?.display().to_string();
-    ensure!(wheel.contains("-cp310-abi3-"), "{wheel} is not for the stable ABI of CPython 3.10");
-    let sdist = super::sdist(sh)?.display().to_string();
-    let git = format!("git+file://{}", tools::root().display());
-    let tools = environment::build_tools(sh)?;
-    for (source, version) in [(wheel, OLDEST), (sdist, OLDEST), (git, NEWEST)] {
-        let (python, folder) = (environment::interpreter(sh, version)?, sh.create_temp_dir()?);
-        let builds = folder.path().join("target");
-        environment::copy_built_dependencies(sh, &builds)?;
-        let _outside = sh.push_dir(folder.path());
+impl Empty {
+    fn new(sh: &Shell, interpreter: &Path) -> Result<Self> {
+        let folder = sh.create_temp_dir()?;
         let venv = folder.path().join("venv");
-        cmd!(sh, "{python} -m venv --without-pip {venv}").quiet().run()?;
-        let install = cmd!(sh, "{tools}/pip --python {venv} install --quiet --no-cache-dir {source}");
-        environment::sharing_builds(sh, install)?.env("CARGO_TARGET_DIR", &builds).run()?;
-        let installed = cmd!(sh, "{venv}/bin/python -c {USE_IT}").read()?;
-        ensure!(installed == "tickgate", "{source} installed more than itself: {installed}");
-        cmd!(sh, "{venv}/bin/tickgate --help").quiet().ignore_stdout().run()?;
+        cmd!(sh, "{interpreter} -m venv --without-pip {venv}").quiet().run()?;
+        Ok(Self { folder, python: environment::programs(&venv).join("python") })
+    }
+
+    fn install<'sh>(&self, sh: &'sh Shell, source: impl AsRef<OsStr>) -> Result<Cmd<'sh>> {
+        let (tools, python) = (environment::build_tools(sh)?, &self.python);
+        let pip = cmd!(sh, "{tools}/python -m pip --python {python} --disable-pip-version-check");
+        Ok(pip.args(["install", "--quiet", "--no-cache-dir"]).arg(source))
+    }
+
+    fn use_it(&self, sh: &Shell) -> Result<()> {
+        let _outside = sh.push_dir(self.folder.path());
+        output_of(sh.cmd(&self.python).arg(tools::root().join("python/tests/installed.py"))).map(drop)
+    }
+}
+
+/// Checks the metadata as PyPI will.
+pub fn check_metadata(sh: &Shell, packages: &[&Path]) -> Result<()> {
+    let bin = environment::tools_venv(sh, "twine", &["twine>=7"])?;
+    Ok(cmd!(sh, "{bin}/twine check --strict {packages...}").quiet().run()?)
+}
+
+/// Installs and uses `wheel` on this system's glibc, and on 2.17 itself.
+pub fn check_manylinux(sh: &Shell, wheel: &Path) -> Result<()> {
+    let here = Empty::new(sh, &environment::interpreter(sh, NEWEST)?)?;
+    here.install(sh, wheel)?.run()?;
+    here.use_it(sh)?;
+
+    let packages = [&format!("python={OLDEST}"), "sysroot_linux-64=2.17", "patchelf"];
+    let bin = tools::conda(sh, "glibc-2.17", &packages)?;
+    let (glibc, python) = (bin.join("../x86_64-conda-linux-gnu/sysroot/lib64"), bin.join("python-on-2.17"));
+    // Unlike LD_LIBRARY_PATH, a path in the program reaches no other that it starts.
+    let libraries = format!("{}:{}", glibc.display(), bin.join("../lib").display());
+    cmd!(sh, "{bin}/patchelf --set-interpreter {glibc}/ld-2.17.so --force-rpath --set-rpath {libraries}")
+        .args([Path::new("--output"), &python, &bin.join("python3")])
+        .quiet()
+        .run()?;
+    let old = Empty::new(sh, &python)?;
+    let version =
+        sh.cmd(&old.python).args(["-c", "import os; print(os.confstr('CS_GNU_LIBC_VERSION'))"]).read()?;
+    ensure!(version == "glibc 2.17", "the old system has {version}");
+    old.install(sh, wheel)?.run()?;
+    old.use_it(sh)
+}
+
+/// Neither Debian nor conda-forge has a Python for musl, so only musl's loader tries the module in `unpacked`.
+pub fn check_musllinux(sh: &Shell, unpacked: &Path) -> Result<()> {
+    let list = || cmd!(sh, "musl-ldd {unpacked}/tickgate/_native.abi3.so");
+    expect_failure(list(), "PyModule")?;
+    let complaints = list().ignore_status().read_stderr()?;
+    let not_pythons: Vec<_> =
+        complaints.lines().filter(|line| !line.contains(": Py") && !line.contains(": _Py")).collect();
+    ensure!(not_pythons.is_empty(), "musl cannot load the module: {not_pythons:#?}");
+    Ok(())
+}
+
+/// Builds and uses the sdist, and the last commit from its git URL.
+pub fn check_sources(sh: &Shell, sdist: &Path) -> Result<()> {
+    let git = format!("git+file://{}", tools::root().display());
+    for (source, version) in [(sdist.as_os_str(), OLDEST), (git.as_ref(), NEWEST)] {
+        let empty = Empty::new(sh, &environment::interpreter(sh, version)?)?;
+        let builds = empty.folder.path().join("target");
+        environment::copy_built_dependencies(sh, &builds)?;
+        let outside = sh.push_dir(empty.folder.path());
+        environment::sharing_builds(sh, empty.install(sh, source)?)?
+            .env("CARGO_TARGET_DIR", &builds)
+            .run()?;
+        drop(outside);
+        empty.use_it(sh)?;
     }
     Ok(())
 }
