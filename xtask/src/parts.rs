@@ -77,6 +77,9 @@ pub fn test(sh: &Shell, chosen: &[Part]) -> Result<()> {
     let needs: Vec<_> = crate::or_all(chosen).iter().flat_map(|part| part.needs()).collect();
     system::install(sh, &needs)?;
     system::install_linters(sh)?;
+    // Both slow a build down, for the sake of editing and debugging.
+    sh.set_var("CARGO_INCREMENTAL", "0");
+    sh.set_var("CARGO_PROFILE_DEV_DEBUG", "0");
     if chosen.is_empty() { test_everything(sh) } else { test_in_turn(sh, chosen) }
 }
 

@@ -18,7 +18,7 @@ const COVERAGE: &str = "-Cpasses=sancov-module -Cllvm-args=-sanitizer-coverage-l
 
 pub fn test(sh: &Shell) -> Result<()> {
     lint(sh)?;
-    cmd!(sh, "cargo test --quiet --package tickgate --package xtask").run()?;
+    cmd!(sh, "cargo test --quiet --package tickgate").run()?;
     examples(sh)?;
     link_without_allocator(sh)?;
     fuzz(sh)

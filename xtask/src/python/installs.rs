@@ -68,7 +68,7 @@ pub fn check_manylinux(sh: &Shell, wheel: &Path) -> Result<()> {
 pub fn check_musllinux(sh: &Shell, unpacked: &Path) -> Result<()> {
     let list = || cmd!(sh, "musl-ldd {unpacked}/tickgate/_native.abi3.so");
     expect_failure(list(), "PyModule")?;
-    let complaints = list().ignore_status().read_stderr()?;
+    let complaints = list().ignore_status().ignore_stdout().read_stderr()?;
     let not_pythons: Vec<_> =
         complaints.lines().filter(|line| !line.contains(": Py") && !line.contains(": _Py")).collect();
     ensure!(not_pythons.is_empty(), "musl cannot load the module: {not_pythons:#?}");
