@@ -91,7 +91,7 @@ jobs:
         run: |
           test -f "dist/tickgate-${GITHUB_REF_NAME#v}.tgz" ||
             { echo "The packages are not of version $GITHUB_REF_NAME"; exit 1; }
-          for manifest in Cargo.toml package.json pyproject.toml; do
+          for manifest in core/Cargo.toml tokio/Cargo.toml package.json pyproject.toml; do
             grep -qF "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" "$manifest" ||
               { echo "$manifest does not give this repository's address"; exit 1; }
           done
