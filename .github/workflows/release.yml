@@ -22,6 +22,8 @@ jobs:
         with:
           node-version: 20
       - uses: mamba-org/setup-micromamba@v2
+      # A newer clippy may find new faults in old code.
+      - run: rustup default 1.95.0
       - run: .ci/run
 
   build:
