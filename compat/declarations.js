@@ -82,7 +82,9 @@ type Keeps<Was, Now> = [Was, Now] extends [infer Old extends Call, infer New ext
   ? [Parameters<Old>, ReturnType<New>] extends [Parameters<New>, ReturnType<Old>] ? true : false
   : [Now] extends [Was] ? true : false;
 type Changed<Was, Now> = {
-  [Key in keyof Was & string]: Key extends keyof Now ? (Keeps<Was[Key], Now[Key]> extends true ? never : Key) : Key;
+  [Key in keyof Was & string]: Key extends keyof Now
+    ? Keeps<Was[Key], Now[Key]> extends true ? never : Key
+    : Key;
 }[keyof Was & string];
 type Remade<Was extends Make, Now extends Make> =
   ConstructorParameters<Was> extends ConstructorParameters<Now> ? never : "constructor";

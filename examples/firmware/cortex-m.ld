@@ -1,4 +1,4 @@
-/* A part with 32 kB of flash and 4 kB of RAM, at the addresses of QEMU's microbit. --defsym changes any of these. */
+/* 32 kB of flash and 4 kB of RAM, at the addresses of QEMU's microbit. --defsym changes any of these. */
 MEMORY
 {
     FLASH (rx) : ORIGIN = DEFINED(flash_origin) ? flash_origin : 0x00000000,

@@ -10,7 +10,7 @@ use crate::tools::{self, VERSION};
 /// Builds their archives into `folder`, and returns their paths.
 pub fn build(sh: &Shell, folder: &Path) -> Result<Vec<PathBuf>> {
     let target = tools::scratch("");
-    // Cargo's own check would go on using the first archive of the core that it ever unpacked at this version.
+    // Cargo's own check would keep the first archive of the core that it ever unpacked at this version.
     cmd!(sh, "cargo package --quiet --allow-dirty --no-verify --target-dir {target}")
         .args(["--package", "tickgate", "--package", "tickgate-tokio"])
         .quiet()

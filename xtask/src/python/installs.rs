@@ -64,7 +64,7 @@ pub fn check_manylinux(sh: &Shell, wheel: &Path) -> Result<()> {
     old.use_it(sh)
 }
 
-/// Neither Debian nor conda-forge has a Python for musl, so only musl's loader tries the module in `unpacked`.
+/// Debian and conda-forge have no Python for musl, so only musl's loader tries the module in `unpacked`.
 pub fn check_musllinux(sh: &Shell, unpacked: &Path) -> Result<()> {
     let list = || cmd!(sh, "musl-ldd {unpacked}/tickgate/_native.abi3.so");
     expect_failure(list(), "PyModule")?;
