@@ -106,9 +106,9 @@ pub fn install(sh: &Shell, folder: &Path) -> Result<()> {
 pub fn test(sh: &Shell) -> Result<()> {
     // Building also checks the types.
     let tarball = pack(sh)?;
+    let (_repository, url) = tools::git_url(sh)?;
     std::thread::scope(|scope| {
         // Both spend much of their time waiting for downloads, or on one core.
-        let url = format!("git+file://{}", tools::root().display());
         let from_git = scope.spawn(move || check_install(&Shell::new()?, url.as_ref()));
         lint(sh, &tarball)?;
         test_package(sh)?;

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow};
 use clap::ValueEnum;
 use xshell::{Shell, cmd};
 
@@ -25,8 +25,8 @@ pub enum Part {
     Dist,
 }
 
-/// These mostly compile, and the rest mostly use one core. So these run meanwhile, at the lowest priority.
-const MEANWHILE: [Part; 4] = [Part::Rust, Part::Tokio, Part::C, Part::Compat];
+/// These mostly compile, and the rest mostly use one core. So each list runs meanwhile, at low priority.
+const MEANWHILE: [&[Part]; 2] = [&[Part::Rust, Part::Tokio, Part::Compat], &[Part::C, Part::Dist]];
 
 impl Part {
     fn needs(self) -> Vec<Need> {
@@ -80,6 +80,7 @@ pub fn test(sh: &Shell, chosen: &[Part]) -> Result<()> {
     // Both slow a build down, for the sake of editing and debugging.
     sh.set_var("CARGO_INCREMENTAL", "0");
     sh.set_var("CARGO_PROFILE_DEV_DEBUG", "0");
+    sh.set_var(python::packages::USE_PUBLISHED, "1");
     if chosen.is_empty() { test_everything(sh) } else { test_in_turn(sh, chosen) }
 }
 
@@ -95,19 +96,26 @@ fn test_in_turn(sh: &Shell, parts: &[Part]) -> Result<()> {
 }
 
 fn test_everything(sh: &Shell) -> Result<()> {
-    let (this, own) = (std::env::current_exe()?, sh.clone());
-    let names = MEANWHILE.map(|part| format!("{part:?}").to_lowercase());
-    let others: Vec<_> =
-        Part::value_variants().iter().copied().filter(|part| !MEANWHILE.contains(part)).collect();
+    let this = &std::env::current_exe()?;
+    let mut others = Part::value_variants().to_vec();
+    others.retain(|part| !MEANWHILE.concat().contains(part));
     std::thread::scope(|scope| {
-        let meanwhile =
-            scope.spawn(move || cmd!(own, "nice -n 19 {this} test {names...}").ignore_status().output());
-        let tested = test_in_turn(sh, &others);
-        let output = meanwhile.join().expect("running a command does not panic")?;
-        print!("{}", String::from_utf8_lossy(&output.stdout));
-        eprint!("{}", String::from_utf8_lossy(&output.stderr));
-        tested?;
-        ensure!(output.status.success(), "one of {MEANWHILE:?} failed, as shown above");
-        Ok(())
+        let meanwhile = MEANWHILE.map(|parts| {
+            let (sh, names) = (sh.clone(), parts.iter().map(|part| format!("{part:?}").to_lowercase()));
+            (
+                parts,
+                scope.spawn(move || cmd!(sh, "nice -n 19 {this} test {names...}").ignore_status().output()),
+            )
+        });
+        let mut tested = test_in_turn(sh, &others);
+        for (parts, thread) in meanwhile {
+            let output = thread.join().expect("running a command does not panic")?;
+            print!("{}", String::from_utf8_lossy(&output.stdout));
+            eprint!("{}", String::from_utf8_lossy(&output.stderr));
+            if !output.status.success() {
+                tested = tested.and(Err(anyhow!("one of {parts:?} failed, as shown above")));
+            }
+        }
+        tested
     })
 }

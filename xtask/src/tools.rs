@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use xshell::{Cmd, Shell, cmd};
+use xshell::{Cmd, Shell, TempDir, cmd};
 
 use crate::cache;
 
@@ -46,6 +46,22 @@ pub fn conda(sh: &Shell, name: &str, packages: &[&str]) -> Result<PathBuf> {
         Ok(create.args(packages).run()?)
     })?;
     Ok(prefix.join("bin"))
+}
+
+/// A new repository with the checkout's files as they are now, and its URL.
+///
+/// The checkout's own may be shallow, and pip's partial clone of such a one takes minutes.
+pub fn git_url(sh: &Shell) -> Result<(TempDir, String)> {
+    let (folder, root) = (sh.create_temp_dir()?, root());
+    let path = folder.path();
+    let git = || cmd!(sh, "git --git-dir {path}").env("GIT_CONFIG_GLOBAL", "/dev/null");
+    output_of(git().args(["init", "--bare"]))?;
+    let author = ["-c", "user.name=tickgate", "-c", "user.email=tickgate@example.com"];
+    for verb in [["add", "--all"], ["commit", "--message=Copy"]] {
+        output_of(git().args(author).arg("--work-tree").arg(root).args(verb))?;
+    }
+    let url = format!("git+file://{}", path.display());
+    Ok((folder, url))
 }
 
 /// `PATH`, with `folder` first.

@@ -1,11 +1,11 @@
-//! Interpreters, the wheel, and virtual environments that hold it.
+//! Interpreters, and virtual environments that hold the wheel or tools.
 
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use xshell::{Cmd, Shell, cmd};
 
+use super::packages::Wheel;
 use crate::cache::{self, unless_done};
 use crate::{system, tools};
 
@@ -15,19 +15,6 @@ pub const NEWEST: &str = "3.13";
 const ANY: &str = "3";
 
 const BUILD_TOOLS: &[&str] = &["maturin==1.17.0", "uv>=0.9"];
-
-/// Everything that goes into the wheel.
-const SOURCES: &[&str] = &[
-    "Cargo.lock",
-    "Cargo.toml",
-    "pyproject.toml",
-    "core/Cargo.toml",
-    "core/src",
-    "python/Cargo.toml",
-    "python/README.md",
-    "python/src",
-    "python/tickgate",
-];
 
 pub fn scratch(name: &str) -> PathBuf {
     tools::scratch("python").join(name)
@@ -73,8 +60,8 @@ pub fn venv(sh: &Shell, name: &str, packages: &[&str]) -> Result<PathBuf> {
 
 /// Like [`venv`], on CPython `version`.
 pub fn venv_on(sh: &Shell, version: &str, name: &str, packages: &[&str]) -> Result<PathBuf> {
-    let _lock = lock(sh)?;
-    let (wheel, sources) = build_wheel(sh)?;
+    let _lock = cache::lock(sh, &scratch(""), "venv")?;
+    let wheel = Wheel::in_use(sh).build(sh)?;
     let uv = build_tools(sh)?.join("uv");
     let folder = scratch(&format!("{name}-{version}"));
     let install = || cmd!(sh, "{uv} pip install --quiet --python {folder}").quiet();
@@ -84,16 +71,10 @@ pub fn venv_on(sh: &Shell, version: &str, name: &str, packages: &[&str]) -> Resu
         cmd!(sh, "{python} -m venv --without-pip {folder}").quiet().run()?;
         Ok(install().arg(&wheel).args(packages).run()?)
     })?;
-    unless_done(sh, &folder.join(".wheel"), &sources, || {
+    unless_done(sh, &folder.join(".wheel"), &cache::digest(sh, &[&wheel])?, || {
         Ok(install().arg("--reinstall").arg(&wheel).run()?)
     })?;
     Ok(programs(&folder))
-}
-
-/// The wheel of the current sources, for systems no older than this one.
-pub fn wheel(sh: &Shell) -> Result<PathBuf> {
-    let _lock = lock(sh)?;
-    Ok(build_wheel(sh)?.0)
 }
 
 /// The folder with maturin, uv and a Python that has pip.
@@ -126,36 +107,4 @@ pub fn sharing_builds<'sh>(sh: &Shell, command: Cmd<'sh>) -> Result<Cmd<'sh>> {
         sh.write_file(&config, format!("implementation=CPython\nversion={OLDEST}\nabi3=true\n"))?;
     }
     Ok(command.env("PYO3_CONFIG_FILE", config))
-}
-
-/// Makes a target folder in which only the project's own crates have yet to be built.
-///
-/// Cargo takes a copy of a crate for the original if its files are no newer. In the shared folder,
-/// an sdist would go unbuilt, and a clone's build would pass for the checkout's.
-pub fn copy_built_dependencies(sh: &Shell, target: &Path) -> Result<()> {
-    let (_lock, built) = (lock(sh)?, scratch("cargo/release"));
-    build_wheel(sh)?;
-    sh.create_dir(target)?;
-    cmd!(sh, "cp -Rp {built} {target}").quiet().run()?;
-    let clean = cmd!(sh, "cargo clean --quiet --release --package tickgate --package tickgate-python");
-    Ok(clean.env("CARGO_TARGET_DIR", target).quiet().run()?)
-}
-
-/// The wheel, and a digest of its sources.
-fn build_wheel(sh: &Shell) -> Result<(PathBuf, String)> {
-    let (folder, sources) = (scratch("wheel"), cache::digest(sh, SOURCES)?);
-    unless_done(sh, &scratch("wheel.sources"), &sources, || {
-        let bin = build_tools(sh)?;
-        sh.remove_path(&folder)?;
-        let _root = sh.push_dir(tools::root());
-        let build = cmd!(sh, "{bin}/maturin build --quiet --release --out {folder} --interpreter")
-            .arg(bin.join("python").with_extension(std::env::consts::EXE_EXTENSION));
-        // Standard output belongs to the command that needs the wheel.
-        Ok(sharing_builds(sh, build)?.quiet().ignore_stdout().run()?)
-    })?;
-    Ok((sh.read_dir(folder)?.pop().context("maturin built no wheel")?, sources))
-}
-
-fn lock(sh: &Shell) -> Result<File> {
-    cache::lock(sh, &scratch(""), "build")
 }

@@ -75,15 +75,19 @@ pub fn check_musllinux(sh: &Shell, unpacked: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Builds and uses the sdist, and the last commit from its git URL.
+/// Builds and uses the sdist, and the checkout from a git URL.
 pub fn check_sources(sh: &Shell, sdist: &Path) -> Result<()> {
-    let git = format!("git+file://{}", tools::root().display());
+    let ((_repository, git), builds) = (tools::git_url(sh)?, environment::scratch("from-source"));
     for (source, version) in [(sdist.as_os_str(), OLDEST), (git.as_ref(), NEWEST)] {
+        // Cargo would take a copy of a crate for the one that it built before, if its files are no newer.
+        cmd!(sh, "cargo clean --quiet --package tickgate --package tickgate-python --target-dir {builds}")
+            .quiet()
+            .run()?;
         let empty = Empty::new(sh, &environment::interpreter(sh, version)?)?;
-        let builds = empty.folder.path().join("target");
-        environment::copy_built_dependencies(sh, &builds)?;
         let outside = sh.push_dir(empty.folder.path());
+        // Optimising takes most of the time, and the wheels show that it works.
         environment::sharing_builds(sh, empty.install(sh, source)?)?
+            .env("MATURIN_PEP517_ARGS", "--profile dev")
             .env("CARGO_TARGET_DIR", &builds)
             .run()?;
         drop(outside);
