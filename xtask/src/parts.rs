@@ -8,7 +8,7 @@ use xshell::{Shell, cmd};
 
 use crate::conformance::{self, Player, Vectors};
 use crate::system::{self, CHROMIUM, GXX, MUSL, NPM, Need, PYTHON, REDIS};
-use crate::{adapters, c, compat, dist, js, playground, python, replay, rust, shared, tokio};
+use crate::{adapters, c, compat, dist, js, playground, python, replay, rust, shared, tokio, tools};
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 pub enum Part {
@@ -80,6 +80,9 @@ pub fn test(sh: &Shell, chosen: &[Part]) -> Result<()> {
     // Both slow a build down, for the sake of editing and debugging.
     sh.set_var("CARGO_INCREMENTAL", "0");
     sh.set_var("CARGO_PROFILE_DEV_DEBUG", "0");
+    // Containers often switch this cache off, and then each server that a test starts compiles its framework.
+    sh.set_var("PYTHONDONTWRITEBYTECODE", "");
+    sh.set_var("PYTHONPYCACHEPREFIX", tools::scratch("python/bytecode"));
     sh.set_var(python::packages::USE_PUBLISHED, "1");
     if chosen.is_empty() { test_everything(sh) } else { test_in_turn(sh, chosen) }
 }

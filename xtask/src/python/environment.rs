@@ -90,7 +90,7 @@ pub fn tools_venv(sh: &Shell, name: &str, packages: &[&str]) -> Result<PathBuf> 
         let python = interpreter(sh, ANY)?;
         cmd!(sh, "{python} -m venv --clear {folder}").quiet().run()?;
         let install = cmd!(sh, "{bin}/python -m pip install --quiet --disable-pip-version-check");
-        Ok(install.args(packages).quiet().run()?)
+        Ok(install.arg("--no-compile").args(packages).quiet().run()?)
     })?;
     Ok(bin)
 }
