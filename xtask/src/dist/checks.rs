@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 use xshell::{Shell, cmd};
 
 use crate::c::bundle;
+use crate::python::packages::Wheel;
 use crate::python::{self, installs};
 use crate::tools::{self, LICENCES, VERSION, expect_failure, output_of};
 use crate::{crates, js};
@@ -35,6 +36,8 @@ pub fn test(sh: &Shell) -> Result<()> {
     unpack(sh, manylinux, "python")?;
     installs::check_manylinux(sh, manylinux)?;
     installs::check_musllinux(sh, &unpack(sh, musllinux, "python")?)?;
+    // `run` builds this one, and so does a release on macOS and Windows.
+    installs::check_here(sh, &Wheel::Native.build(sh)?)?;
     unpack(sh, npm, "wasm")?;
     js::check_install(sh, npm.as_os_str())?;
     crates::check(sh, &unpack(sh, core, "core")?, &unpack(sh, tokio, "tokio")?)?;

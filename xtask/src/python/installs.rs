@@ -41,11 +41,16 @@ pub fn check_metadata(sh: &Shell, packages: &[&Path]) -> Result<()> {
     Ok(cmd!(sh, "{bin}/twine check --strict {packages...}").quiet().run()?)
 }
 
-/// Installs and uses `wheel` on this system's glibc, and on 2.17 itself.
-pub fn check_manylinux(sh: &Shell, wheel: &Path) -> Result<()> {
+/// Installs and uses `wheel` on this system.
+pub fn check_here(sh: &Shell, wheel: &Path) -> Result<()> {
     let here = Empty::new(sh, &environment::interpreter(sh, NEWEST)?)?;
     here.install(sh, wheel)?.run()?;
-    here.use_it(sh)?;
+    here.use_it(sh)
+}
+
+/// Installs and uses `wheel` on this system's glibc, and on 2.17 itself.
+pub fn check_manylinux(sh: &Shell, wheel: &Path) -> Result<()> {
+    check_here(sh, wheel)?;
 
     let packages = [&format!("python={OLDEST}"), "sysroot_linux-64=2.17", "patchelf"];
     let bin = tools::conda(sh, "glibc-2.17", &packages)?;
