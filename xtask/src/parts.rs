@@ -105,13 +105,10 @@ fn test_everything(sh: &Shell) -> Result<()> {
     std::thread::scope(|scope| {
         let meanwhile = MEANWHILE.map(|parts| {
             let (sh, names) = (sh.clone(), parts.iter().map(|part| format!("{part:?}").to_lowercase()));
-            (
-                parts,
-                scope.spawn(move || cmd!(sh, "nice -n 19 {this} test {names...}").ignore_status().output()),
-            )
+            scope.spawn(move || cmd!(sh, "nice -n 19 {this} test {names...}").ignore_status().output())
         });
         let mut tested = test_in_turn(sh, &others);
-        for (parts, thread) in meanwhile {
+        for (parts, thread) in MEANWHILE.iter().zip(meanwhile) {
             let output = thread.join().expect("running a command does not panic")?;
             print!("{}", String::from_utf8_lossy(&output.stdout));
             eprint!("{}", String::from_utf8_lossy(&output.stderr));
